@@ -1,0 +1,41 @@
+//===- Exec.h - Kernels, dispatches and buffers -----------------*- C++ -*-===//
+
+#ifndef VITATTN_DIALECT_EXEC_IR_EXEC_H
+#define VITATTN_DIALECT_EXEC_IR_EXEC_H
+
+#include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/SymbolTable.h"
+
+#include "vitattn/Dialect/Exec/IR/ExecDialect.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "vitattn/Dialect/Exec/IR/ExecTypes.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "vitattn/Dialect/Exec/IR/ExecAttrs.h.inc"
+
+#include "vitattn/Dialect/Exec/IR/ExecInterfaces.h.inc"
+
+#define GET_OP_CLASSES
+#include "vitattn/Dialect/Exec/IR/ExecOps.h.inc"
+
+namespace mlir::vitattn::exec {
+
+/// The dimensions of a kernel's layouts.
+enum Axis : uint8_t { Batch, Rows, Columns };
+
+/// The alignment of weights and of buffers in the workspace: a cache line.
+inline constexpr int64_t kBufferAlignment = 64;
+
+/// How many rows a kernel loads or stores at once, so that it can transpose
+/// them in registers.
+inline constexpr int64_t kRowGroup = 4;
+
+/// Returns the module's one program, or reports that there is not one.
+FailureOr<ProgramOp> getProgram(ModuleOp module);
+
+} // namespace mlir::vitattn::exec
+
+#endif // VITATTN_DIALECT_EXEC_IR_EXEC_H

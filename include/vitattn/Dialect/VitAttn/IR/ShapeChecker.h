@@ -1,0 +1,63 @@
+//===- ShapeChecker.h - Shape rules' diagnostics ----------------*- C++ -*-===//
+
+#ifndef VITATTN_DIALECT_VITATTN_IR_SHAPECHECKER_H
+#define VITATTN_DIALECT_VITATTN_IR_SHAPECHECKER_H
+
+#include "vitattn/Dialect/VitAttn/IR/Extent.h"
+
+namespace mlir::vitattn {
+
+/// The shapes of an op's results.
+using Shapes = SmallVector<Shape, 2>;
+
+/// The largest rank and element count of a tensor.
+inline constexpr int64_t kMaxRank = 12;
+inline constexpr int64_t kMaxElementCount = int64_t(1) << 40;
+
+/// The conditions that shape rules are written in. A failed condition reports
+/// the expected and the actual value on the op.
+class ShapeChecker {
+public:
+  /// Offered two different extents that must be equal; returns true if it can
+  /// make them so.
+  using Unifier = function_ref<bool(const Extent &, const Extent &)>;
+
+  explicit ShapeChecker(Operation *op, Unifier unify = nullptr)
+      : op(op), unify(unify) {}
+
+  /// Starts the message "expected `what` to ".
+  InFlightDiagnostic expected(const Twine &what);
+
+  LogicalResult equal(const Extent &actual, const Extent &wanted,
+                      const Twine &what);
+  LogicalResult equal(ArrayRef<Extent> actual, ArrayRef<Extent> wanted,
+                      const Twine &what);
+  LogicalResult constant(const Extent &actual, const Twine &what);
+  LogicalResult rankAtLeast(ArrayRef<Extent> shape, size_t rank,
+                            const Twine &what);
+  LogicalResult axis(int64_t axis, ArrayRef<Extent> shape);
+
+  /// Widens `shape` to what it and `other` broadcast to.
+  LogicalResult broadcast(Shape &shape, ArrayRef<Extent> other,
+                          const Twine &what);
+  /// Checks that each tensor broadcasts to exactly `shape`.
+  LogicalResult broadcastTo(ValueRange tensors, ArrayRef<Extent> shape,
+                            const Twine &what);
+
+private:
+  bool same(const Extent &lhs, const Extent &rhs);
+
+  Operation *op;
+  Unifier unify;
+};
+
+/// Checks that a tensor type is within the limits above.
+LogicalResult verifyTensorType(Type type,
+                               function_ref<InFlightDiagnostic()> emitError);
+
+/// Checks a graph op's types against the limits and against its shape rule.
+LogicalResult verifyGraphOp(Operation *op);
+
+} // namespace mlir::vitattn
+
+#endif // VITATTN_DIALECT_VITATTN_IR_SHAPECHECKER_H

@@ -1,0 +1,35 @@
+//===- Passes.h - Passes on the tensor graph --------------------*- C++ -*-===//
+
+#ifndef VITATTN_DIALECT_VITATTN_TRANSFORMS_PASSES_H
+#define VITATTN_DIALECT_VITATTN_TRANSFORMS_PASSES_H
+
+#include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::vitattn {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "vitattn/Dialect/VitAttn/Transforms/Passes.h.inc"
+
+/// Checks that `function` is a tensor graph: one block of vitattn ops and
+/// constants.
+LogicalResult verifyGraph(func::FuncOp function);
+
+/// Checks that, too, and that no plain `?` is left.
+LogicalResult verifyNamedGraph(func::FuncOp function);
+
+/// Returns the one function of a model, or reports that there is not one.
+FailureOr<func::FuncOp> getGraph(ModuleOp module);
+
+/// Returns the names of the run-time sizes, in order of first appearance.
+SmallVector<StringRef> getSizeNames(func::FuncOp function);
+
+/// Calls `callback` on the arguments and on the result of each op.
+void forEachTensor(func::FuncOp function, function_ref<void(Value)> callback);
+
+} // namespace mlir::vitattn
+
+#endif // VITATTN_DIALECT_VITATTN_TRANSFORMS_PASSES_H

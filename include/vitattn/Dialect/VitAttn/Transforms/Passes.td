@@ -1,0 +1,111 @@
+//===- Passes.td - Passes on the tensor graph -----------------------------===//
+
+#ifndef VITATTN_DIALECT_VITATTN_TRANSFORMS_PASSES_TD
+#define VITATTN_DIALECT_VITATTN_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class VitAttn_Pass<string flag> : Pass<"vitattn-" # flag, "func::FuncOp"> {
+  let dependentDialects = ["VitAttnDialect"];
+}
+
+def NameSizesPass : VitAttn_Pass<"name-sizes"> {
+  let summary = "Give every `?` a name, and bind the names that are known";
+  let description = [{
+    A plain `?` in an argument is `batch` on the first axis of the argument and
+    `tokens` on any other, numbered from 2 where there are several (`tokens2`).
+    The ops' shape rules carry the names forward, and sizes that an op needs to
+    be equal become one size. Sizes listed in `bind` then become constants.
+
+    Every other pass needs the names.
+  }];
+  let options = [
+    ListOption<"bind", "bind", "std::string", "Sizes to fix, as name=value">
+  ];
+}
+
+def ComposeViewsPass : VitAttn_Pass<"compose-views"> {
+  let summary = "Turn chains of reshapes, transposes and splits into one view";
+  let description = [{
+    Each op that only rearranges elements becomes a `vitattn.view`, and a view
+    of a view becomes one view wherever the result is still strided.
+  }];
+}
+
+def FoldScalesPass : VitAttn_Pass<"fold-scales"> {
+  let summary = "Move scales to where they cost nothing";
+  let description = [{
+    A scale on an operand of a matmul, also behind views, moves to its result,
+    where attention absorbs it. A scale on the input of a linear moves into
+    constant weights.
+  }];
+}
+
+def FuseElementwisePass : VitAttn_Pass<"fuse-elementwise"> {
+  let summary = "Merge chains of elementwise ops";
+  let description = [{
+    An elementwise op joins its only user, if that is elementwise too and does
+    not broadcast it.
+  }];
+}
+
+def FuseAttentionPass : VitAttn_Pass<"fuse-attention"> {
+  let summary = "Find matmul, softmax, matmul and make it one attention op";
+  let description = [{
+    Scales, biases and masks before the softmax, a NaN guard after it, and
+    reshapes of the leading dimensions anywhere between the products, all become
+    part of the op. Other users of the softmax read its second result.
+  }];
+  let options = [
+    Option<"remarks", "remarks", "bool", "false",
+           "Say for each softmax whether it fused, and why not">
+  ];
+}
+
+def FuseEpiloguesPass : VitAttn_Pass<"fuse-epilogues"> {
+  let summary = "Apply elementwise work before a linear stores its result";
+  let description = [{
+    An elementwise op or scale that is the only user of a linear, directly or
+    through a view that permutes it, becomes its epilogue. A matmul by a single
+    matrix counts as a linear.
+  }];
+}
+
+def MergeQKVPass : VitAttn_Pass<"merge-qkv"> {
+  let summary = "Merge projections of one input into one linear";
+  let description = [{
+    Linears that have the same input and constant weights, and that feed only
+    matrix products, become one linear and a split. That saves dispatches and
+    reads the input once.
+  }];
+}
+
+def AssignLayoutsPass : VitAttn_Pass<"assign-layouts"> {
+  let summary = "Choose how each result is stored";
+  let description = [{
+    A result is row-major unless another order saves a copy, or keeps the keys
+    and values of one head together. The choice is recorded as a
+    `vitattn.storage` attribute, and becomes the producer's store addresses.
+  }];
+}
+
+def PackWeightsPass : VitAttn_Pass<"pack-weights"> {
+  let summary = "Store constant weights in the order that the kernel reads";
+  let description = [{
+    Inserts a `vitattn.pack` before each constant weight of a linear, with
+    panels as wide as the CPU's register tile.
+  }];
+  let options = [
+    Option<"cpu", "cpu", "std::string", [{"native"}], "The CPU to pack for">
+  ];
+}
+
+def DecomposePass : VitAttn_Pass<"decompose"> {
+  let summary = "Undo fusion";
+  let description = [{
+    Attention becomes matmul, scale, softmax and matmul again, epilogues become
+    elementwise ops, and weights are unpacked.
+  }];
+}
+
+#endif // VITATTN_DIALECT_VITATTN_TRANSFORMS_PASSES_TD

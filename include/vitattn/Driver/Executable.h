@@ -1,0 +1,78 @@
+//===- Executable.h - A compiled model, loaded to run -----------*- C++ -*-===//
+
+#ifndef VITATTN_DRIVER_EXECUTABLE_H
+#define VITATTN_DRIVER_EXECUTABLE_H
+
+#include "vitattn/Driver/Compiler.h"
+#include "vitattn/Reference/Tensor.h"
+#include "vitattn/Runtime/Interface.h"
+
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace llvm::orc {
+class LLJIT;
+} // namespace llvm::orc
+
+namespace mlir::vitattn {
+
+/// The object file that users would link, linked into this process.
+class Executable {
+public:
+  /// Returns null after reporting an error.
+  static std::unique_ptr<Executable> load(OwningOpRef<ModuleOp> model,
+                                          CompileOptions options);
+  ~Executable();
+
+  Signature signature;
+  SmallVector<Dispatch> dispatches;
+
+  // The C interface.
+  decltype(&runtime::vitattn_api_create) create = nullptr;
+  decltype(&runtime::vitattn_api_run_array) run = nullptr;
+  decltype(&runtime::vitattn_api_destroy) destroy = nullptr;
+  decltype(&runtime::vitattn_api_status_text) getStatusText = nullptr;
+  decltype(&runtime::vitattn_api_prepare) prepare = nullptr;
+  decltype(&runtime::vitattn_api_execute) execute = nullptr;
+
+private:
+  std::unique_ptr<llvm::orc::LLJIT> jit;
+};
+
+/// The tensors and sizes of one call, as the C interface takes them.
+class Arguments {
+public:
+  /// Copies `inputs`, which match `signature` at the given sizes. The outputs
+  /// start as NaN, so that an element left unwritten shows.
+  Arguments(const Signature &signature, ArrayRef<reference::Tensor> inputs,
+            ArrayRef<int64_t> sizes);
+
+  void *const *getTensors() const { return pointers.data(); }
+  const int64_t *getSizes() const { return sizes.data(); }
+  SmallVector<reference::Tensor, 2> getOutputs() const;
+
+private:
+  Signature signature;
+  SmallVector<int64_t> sizes;
+  SmallVector<std::unique_ptr<llvm::WritableMemoryBuffer>> buffers;
+  SmallVector<void *> pointers;
+};
+
+/// Returns the value of `sum` when the signature's sizes are `sizes`.
+int64_t evaluate(const ExtentSum &sum, const Signature &signature,
+                 ArrayRef<int64_t> sizes);
+SmallVector<int64_t> evaluateShape(Type tensor, const Signature &signature,
+                                   ArrayRef<int64_t> sizes);
+
+/// Runs a copy of `model` through the float64 interpreter.
+FailureOr<SmallVector<reference::Tensor, 2>>
+runReference(ModuleOp model, ArrayRef<reference::Tensor> inputs,
+             ArrayRef<int64_t> sizes);
+
+/// Returns seeded normal inputs. The weights of linears among them are scaled
+/// as training would initialise them, to keep activations near 1.
+SmallVector<reference::Tensor, 2>
+createRandomInputs(ModuleOp model, ArrayRef<int64_t> sizes, uint32_t seed = 0);
+
+} // namespace mlir::vitattn
+
+#endif // VITATTN_DRIVER_EXECUTABLE_H

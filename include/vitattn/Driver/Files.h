@@ -1,0 +1,48 @@
+//===- Files.h - Reading sources and writing results ------------*- C++ -*-===//
+
+#ifndef VITATTN_DRIVER_FILES_H
+#define VITATTN_DRIVER_FILES_H
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace mlir::vitattn {
+
+/// Returns the location that stands for a whole file.
+Location getFileLocation(MLIRContext *context, StringRef path);
+
+/// Prints a diagnostic to standard error as compilers do, with the source line
+/// unless that is a wall of weights.
+void printDiagnostic(Diagnostic &diagnostic);
+
+/// Returns the contents of a file, or of standard input for "-", without any
+/// byte order mark. Returns null after reporting an error.
+std::unique_ptr<llvm::MemoryBuffer> readFile(MLIRContext *context,
+                                             StringRef path);
+
+/// Files that replace their targets together, once all have been written. Until
+/// then they have temporary names, and are removed on failure.
+class OutputFiles {
+public:
+  explicit OutputFiles(MLIRContext *context) : context(context) {}
+  OutputFiles(const OutputFiles &) = delete;
+  OutputFiles &operator=(const OutputFiles &) = delete;
+  ~OutputFiles();
+
+  /// Writes the future contents of `path`, and returns their temporary name.
+  FailureOr<std::string>
+  add(const Twine &path, function_ref<void(llvm::raw_pwrite_stream &)> write);
+  LogicalResult commit();
+
+private:
+  LogicalResult report(StringRef path, std::error_code error);
+
+  MLIRContext *context;
+  /// Each target and its temporary name.
+  SmallVector<std::pair<std::string, std::string>> pending;
+};
+
+} // namespace mlir::vitattn
+
+#endif // VITATTN_DRIVER_FILES_H

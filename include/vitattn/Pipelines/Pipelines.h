@@ -1,0 +1,32 @@
+//===- Pipelines.h - The compiler's stages, by name -------------*- C++ -*-===//
+//
+// The tools run exactly these, so `vitattn-opt` can stop after any of them.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef VITATTN_PIPELINES_PIPELINES_H
+#define VITATTN_PIPELINES_PIPELINES_H
+
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace mlir::vitattn {
+
+/// `--vitattn-optimize`: fuses the graph and chooses layouts.
+void buildOptimizePipeline(OpPassManager &pm, StringRef cpu, bool remarks);
+
+/// `--vitattn-plan`: from any graph to scheduled kernels and planned buffers.
+void buildPlanPipeline(OpPassManager &pm, StringRef cpu);
+
+/// `--vitattn-to-llvm`: from there to the LLVM dialect.
+void buildLLVMPipeline(OpPassManager &pm);
+
+/// Adds every dialect that some stage uses.
+void registerDialects(DialectRegistry &registry);
+
+/// Gives every pass and pipeline its command-line flag.
+void registerPassesAndPipelines();
+
+} // namespace mlir::vitattn
+
+#endif // VITATTN_PIPELINES_PIPELINES_H

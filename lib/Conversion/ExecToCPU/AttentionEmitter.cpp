@@ -1,0 +1,310 @@
+//===- AttentionEmitter.cpp - Fused attention -----------------------------===//
+//
+// The kernel works on transposed scores, with one query in each vector lane:
+//
+//   scores[key, query] = sum(K[key, d] * Q^T[d, query] for d)
+//   O^T[e, query]      = sum(V^T[e, key] * weights[key, query] for key)
+//
+// Keys and values are then only ever broadcast, so they need no packing, and no
+// lane is wasted on their count or on the head size. Softmax runs down the
+// rows, with no reduction across lanes. Only a tile of queries and its results
+// are transposed, once each.
+//
+// Keys come in blocks, with an online softmax: each query keeps its largest
+// score so far, and scales its sums down when a block raises it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelEmitter.h"
+#include "MicroKernel.h"
+#include "VectorMath.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::cpu;
+using exec::kRowGroup;
+
+namespace {
+/// A tile of queries and its state in scratch memory. Each matrix has a column
+/// for each query.
+struct QueryTile {
+  ArrayRef<Span> vectors;
+  /// The scaled queries, and the output before division by `sum`.
+  Matrix queries, output;
+  /// One row each: the largest score so far, and the sum of exponentials.
+  Matrix maximum, sum;
+  /// A row for each key of a block, or for every key if weights are returned.
+  Matrix scores;
+  /// With returned weights, the maximum that each block was computed against.
+  Matrix blockMaxima;
+};
+
+class AttentionEmitter : public KernelEmitter {
+public:
+  AttentionEmitter(cpu::Builder &b, exec::AttentionOp op);
+
+  Int getScratchSize() const override {
+    return getStateRows() * schedule.getTaskColumns() +
+           getBlockSize() * schedule.getTileColumns();
+  }
+
+private:
+  enum Operand : uint8_t { Query, Key, Value, FirstExtra };
+
+  Type getElementType(size_t index) const override {
+    return getFusedElementType(index, FirstExtra);
+  }
+  void emitTask(const Task &task) const override;
+
+  int64_t getBlockSize() const { return schedule.getTaskRows(); }
+  Int getStateRows() const;
+  int64_t getTileRows(const QueryTile &tile) const;
+  void forEachQueryTile(const Task &task,
+                        function_ref<void(QueryTile)> callback) const;
+  void forEachKeyBlock(function_ref<void(const Interval &)> callback) const;
+
+  void start(const Task &task, const QueryTile &tile) const;
+  Vectors computeScores(const Task &task, const QueryTile &tile,
+                        const Interval &block) const;
+  Vectors exponentiate(const QueryTile &tile, const Interval &block,
+                       const Vectors &maxima) const;
+  void accumulate(const Task &task, const QueryTile &tile,
+                  const Interval &block, const Vectors &corrections) const;
+  void finish(const Task &task, const QueryTile &tile) const;
+
+  Interval keys, keyDepth, valueDepth;
+  size_t extraCount;
+  float scale;
+  bool returnsWeights, zeroesNaNRows;
+  /// False when all keys fit in one block, which needs no running state.
+  bool isOnline;
+};
+} // namespace
+
+/// Returns the place of vector number `index` in a row of a tile's state.
+static Pointer getSlot(const Matrix &state, Int row, size_t index) {
+  Pointer start = state.at(row, 0);
+  return start + int64_t(index) * start.builder->getLanes();
+}
+
+/// The maximum starts here, not at minus infinity, so that a block of masked
+/// keys gives exp(-inf - lowest) = 0 rather than NaN.
+static Vec getLowest(cpu::Builder &b) {
+  return b.splat(std::numeric_limits<float>::lowest());
+}
+
+AttentionEmitter::AttentionEmitter(cpu::Builder &b, exec::AttentionOp op)
+    : KernelEmitter(b, op, 1, op.getQuery()[exec::Rows].getSize()),
+      keys(b.getInterval(op.getKey()[exec::Rows].getSize())),
+      keyDepth(b.getInterval(op.getKey()[exec::Columns].getSize())),
+      valueDepth(b.getInterval(op.getValue()[exec::Columns].getSize())),
+      extraCount(op.getExtras().size()), scale(op.getScale().convertToFloat()),
+      returnsWeights(op.getWeightsAttr()), zeroesNaNRows(op.getZeroNanRows()),
+      isOnline(!divideCeil(keys.end, getBlockSize()).is(1)) {}
+
+Int AttentionEmitter::getStateRows() const {
+  Int rows = keyDepth.end + valueDepth.end + 2;
+  return returnsWeights ? rows + keys.end + divideCeil(keys.end, getBlockSize())
+                        : rows;
+}
+
+/// A narrow tile has registers for twice the rows.
+int64_t AttentionEmitter::getTileRows(const QueryTile &tile) const {
+  bool isNarrow =
+      2 * llvm::size(tile.vectors) * b.getLanes() <= schedule.getTileColumns();
+  return schedule.getTileRows() * (isNarrow ? 2 : 1);
+}
+
+void AttentionEmitter::forEachQueryTile(
+    const Task &task, function_ref<void(QueryTile)> callback) const {
+  int64_t width = schedule.getTileColumns();
+  Matrix shared(task.scratch, width);
+  b.forEachColumnTile(task.columns, width, [&](ArrayRef<Span> vectors) {
+    Int query = vectors.front().begin - task.columns.begin;
+    Int row = query / width * getStateRows() + getBlockSize();
+    Matrix queries = shared.from(row, query % width);
+    Matrix output = queries.from(keyDepth.end, 0);
+    Matrix maximum = output.from(valueDepth.end, 0);
+    Matrix scores = returnsWeights ? maximum.from(2, 0) : shared;
+    callback({vectors, queries, output, maximum, maximum.from(1, 0), scores,
+              scores.from(keys.end, 0)});
+  });
+}
+
+void AttentionEmitter::forEachKeyBlock(
+    function_ref<void(const Interval &)> callback) const {
+  b.loop(0, keys.end, getBlockSize(), [&](Int first) {
+    callback({first, min(first + getBlockSize(), keys.end), keys.total});
+  });
+}
+
+void AttentionEmitter::start(const Task &task, const QueryTile &tile) const {
+  packPanel(b, task.operands[Query].transposed(), keyDepth.total, tile.vectors,
+            tile.queries, [&](Vec query) { return query * b.splat(scale); });
+  if (!isOnline)
+    return;
+  for (size_t v : llvm::seq(tile.vectors.size())) {
+    getSlot(tile.maximum, 0, v).store(getLowest(b).value);
+    getSlot(tile.sum, 0, v).store(b.splat(0.0F).value);
+  }
+  b.loop(0, valueDepth.end, 1, [&](Int e) {
+    for (size_t v : llvm::seq(tile.vectors.size()))
+      getSlot(tile.output, e, v).store(b.splat(0.0F).value);
+  });
+}
+
+/// Stores the block's scores, and returns each query's largest so far.
+Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
+                                        const Interval &block) const {
+  SmallVector<Variable, 4> maxima;
+  for (size_t v : llvm::seq(tile.vectors.size()))
+    maxima.emplace_back(isOnline ? getSlot(tile.maximum, 0, v).loadVector()
+                                 : getLowest(b));
+  auto raise = [&](size_t v, const Vectors &scores) {
+    for (Vec score : scores)
+      maxima[v].set(max(*maxima[v], score));
+  };
+
+  b.forEachRowTile(block, getTileRows(tile), [&](const Span &rows) {
+    SmallVector<Vectors, 4> strips =
+        multiplyTile(b, task.operands[Key], rows, keyDepth, tile.queries,
+                     llvm::size(tile.vectors));
+    for (auto [v, scores] : llvm::enumerate(strips)) {
+      tile.scores.store(rows, getPanelVector(b, int64_t(v)), scores);
+      if (body.empty())
+        raise(v, scores);
+    }
+  });
+
+  // A bias is row-major by query, so it is read in groups that transpose well.
+  if (!body.empty()) {
+    auto extras = llvm::map_to_vector<0>(
+        ArrayRef(task.operands).slice(FirstExtra, extraCount),
+        std::mem_fn(&Matrix::transposed));
+    b.forEachTile(block, kRowGroup, [&](const Span &rows) {
+      for (auto [v, queries] : llvm::enumerate(tile.vectors)) {
+        Span slot = getPanelVector(b, int64_t(v));
+        Vectors scores = applyBody(b, body, tile.scores.load(rows, slot),
+                                   extras, rows, queries);
+        tile.scores.store(rows, slot, scores);
+        raise(v, scores);
+      }
+    });
+  }
+  return llvm::map_to_vector<8>(maxima, std::mem_fn(&Variable::operator*));
+}
+
+/// Replaces the block's scores by their exponentials and adds these to the
+/// sums. Returns the factors that bring earlier sums to the new maxima.
+Vectors AttentionEmitter::exponentiate(const QueryTile &tile,
+                                       const Interval &block,
+                                       const Vectors &maxima) const {
+  SmallVector<Variable, 4> sums;
+  for (size_t v = 0; v < maxima.size(); ++v)
+    sums.emplace_back(b.splat(0.0F));
+  b.loop(block.begin, block.end, 1, [&](Int key) {
+    for (auto [v, maximum, sum] : llvm::enumerate(maxima, sums)) {
+      Pointer slot = getSlot(tile.scores, key, v);
+      Vec weight = expOfNonPositive(slot.loadVector() - maximum);
+      slot.store(weight.value);
+      sum.set(*sum + weight);
+    }
+  });
+
+  Vectors corrections;
+  for (auto [v, maximum, blockSum] : llvm::enumerate(maxima, sums)) {
+    Pointer sum = getSlot(tile.sum, 0, v);
+    if (!isOnline) {
+      sum.store((*blockSum).value);
+      continue;
+    }
+    Pointer earlier = getSlot(tile.maximum, 0, v);
+    corrections.push_back(expOfNonPositive(earlier.loadVector() - maximum));
+    earlier.store(maximum.value);
+    sum.store(fma(sum.loadVector(), corrections.back(), *blockSum).value);
+    if (returnsWeights)
+      getSlot(tile.blockMaxima, block.begin / getBlockSize(), v)
+          .store(maximum.value);
+  }
+  return corrections;
+}
+
+void AttentionEmitter::accumulate(const Task &task, const QueryTile &tile,
+                                  const Interval &block,
+                                  const Vectors &corrections) const {
+  b.forEachRowTile(valueDepth, getTileRows(tile), [&](const Span &rows) {
+    SmallVector<Vectors, 4> strips =
+        multiplyTile(b, task.operands[Value].transposed(), rows, block,
+                     tile.scores, llvm::size(tile.vectors));
+    for (auto [v, strip] : llvm::enumerate(strips)) {
+      Span slot = getPanelVector(b, int64_t(v));
+      if (isOnline) {
+        for (auto [sum, earlier] :
+             llvm::zip_equal(strip, tile.output.load(rows, slot))) {
+          // Keys behind a finite mask count fully until a real key arrives,
+          // and huge values among them must not leave infinity times 0.
+          Vec zero = b.splat(0.0F);
+          sum = fma(body.empty() ? earlier
+                                 : select(corrections[v] > zero, earlier, zero),
+                    corrections[v], sum);
+        }
+      }
+      tile.output.store(rows, slot, strip);
+    }
+  });
+}
+
+/// Divides by the sums, and stores the results with a row for each query.
+void AttentionEmitter::finish(const Task &task, const QueryTile &tile) const {
+  ArrayRef<Matrix> results =
+      ArrayRef(task.operands).drop_front(FirstExtra + extraCount);
+  for (auto [v, queries] : llvm::enumerate(tile.vectors)) {
+    Vec sum = getSlot(tile.sum, 0, v).loadVector();
+    auto storeScaled = [&](const Matrix &from, const Interval &range,
+                           Vec factor, const Matrix &result) {
+      b.forEachTile(range, kRowGroup, [&](const Span &rows) {
+        Vectors strip = from.load(rows, getPanelVector(b, int64_t(v)));
+        for (Vec &value : strip) {
+          value = value * factor;
+          if (zeroesNaNRows)
+            value = select(sum > b.splat(0.0F), value, b.splat(0.0F));
+        }
+        result.transposed().store(rows, queries, strip);
+      });
+    };
+
+    Vec inverse = b.splat(1.0F) / sum;
+    storeScaled(tile.output, valueDepth, inverse, results.front());
+    if (!returnsWeights)
+      continue;
+    forEachKeyBlock([&](const Interval &block) {
+      Vec factor = inverse;
+      if (isOnline) {
+        Vec used = getSlot(tile.blockMaxima, block.begin / getBlockSize(), v)
+                       .loadVector();
+        factor = factor * expOfNonPositive(
+                              used - getSlot(tile.maximum, 0, v).loadVector());
+      }
+      storeScaled(tile.scores, block, factor, results.back());
+    });
+  }
+}
+
+void AttentionEmitter::emitTask(const Task &task) const {
+  forEachQueryTile(task, [&](const QueryTile &tile) { start(task, tile); });
+  forEachKeyBlock([&](const Interval &block) {
+    forEachQueryTile(task, [&](QueryTile tile) {
+      if (!returnsWeights)
+        tile.scores = tile.scores.from(0 - block.begin, 0);
+      Vectors maxima = computeScores(task, tile, block);
+      Vectors corrections = exponentiate(tile, block, maxima);
+      accumulate(task, tile, block, corrections);
+    });
+  });
+  forEachQueryTile(task, [&](const QueryTile &tile) { finish(task, tile); });
+}
+
+std::unique_ptr<KernelEmitter> cpu::createEmitter(Builder &b,
+                                                  exec::AttentionOp op) {
+  return std::make_unique<AttentionEmitter>(b, op);
+}

@@ -1,0 +1,14 @@
+vitattn_add_library(VitAttnExecToCPU
+  AttentionEmitter.cpp
+  Builder.cpp
+  CPUToLLVM.cpp
+  ExecToCPU.cpp
+  KernelEmitter.cpp
+  MapEmitter.cpp
+  MatmulEmitter.cpp
+  Matrix.cpp
+  MicroKernel.cpp
+  SoftmaxEmitter.cpp
+  VectorMath.cpp
+  LINK VitAttnExecDialect
+)

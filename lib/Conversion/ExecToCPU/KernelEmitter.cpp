@@ -1,0 +1,67 @@
+//===- KernelEmitter.cpp - What every kernel's emitter has ----------------===//
+
+#include "KernelEmitter.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::cpu;
+
+Partition::Partition(Builder &b, const Extent &size, int64_t tile,
+                     int64_t limit)
+    : whole(b.getInterval(size)), tile(tile),
+      tiles(divideCeil(whole.end, tile)),
+      count(divideCeil(tiles, limit / tile)) {}
+
+Interval Partition::operator[](Int index) const {
+  if (count.is(1))
+    return whole;
+  Int smallest = tiles / count, larger = tiles % count;
+  auto getStart = [&](Int part) {
+    Int evenly = part * smallest;
+    return (evenly + min(part, larger)) * tile;
+  };
+  return {getStart(index), min(getStart(index + 1), whole.end), whole.total};
+}
+
+std::unique_ptr<KernelEmitter>
+KernelEmitter::create(Builder &b, exec::KernelOpInterface kernel) {
+  return TypeSwitch<Operation *, std::unique_ptr<KernelEmitter>>(kernel)
+      .Case<exec::AttentionOp, exec::MapOp, exec::MatmulOp, exec::SoftmaxOp>(
+          [&](auto op) { return createEmitter(b, op); });
+}
+
+KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
+                             const Extent &rowCount, const Extent &columnCount)
+    : b(b), schedule(kernel.getScheduleAttr()), layouts(kernel.getLayouts()),
+      body(kernel->getRegion(0)),
+      rowTasks(b, rowCount, schedule.getTileRows(), schedule.getTaskRows()),
+      columnTasks(b, columnCount, schedule.getTileColumns(),
+                  schedule.getTaskColumns()) {}
+
+Int KernelEmitter::getTaskCount() const {
+  Int batch = b.evaluate(layouts.front()[exec::Batch].getSize());
+  return batch * rowTasks.getCount() * columnTasks.getCount();
+}
+
+Type KernelEmitter::getFusedElementType(size_t index, size_t firstExtra) const {
+  size_t argument = index + 1 - firstExtra;
+  return index >= firstExtra && argument < body.getNumArguments()
+             ? body.getArgument(argument).getType()
+             : b.getF32Type();
+}
+
+void KernelEmitter::emit(Int taskIndex, ArrayRef<Value> buffers,
+                         Value scratch) const {
+  // Columns vary fastest, so that a thread's consecutive tasks share rows.
+  Int outer = taskIndex / columnTasks.getCount();
+  Task task{{},
+            rowTasks[outer % rowTasks.getCount()],
+            columnTasks[taskIndex % columnTasks.getCount()],
+            b.getPointer(scratch, b.getF32Type())};
+  Int batch = outer / rowTasks.getCount();
+  for (auto [index, buffer, layout] : llvm::enumerate(buffers, layouts))
+    task.operands.emplace_back(b, buffer, getElementType(index), layout, batch);
+  emitTask(task);
+}

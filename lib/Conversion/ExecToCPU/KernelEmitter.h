@@ -1,0 +1,83 @@
+//===- KernelEmitter.h - What every kernel's emitter has --------*- C++ -*-===//
+
+#ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_KERNELEMITTER_H
+#define VITATTN_LIB_CONVERSION_EXECTOCPU_KERNELEMITTER_H
+
+#include "Matrix.h"
+
+#include "vitattn/Dialect/Exec/IR/Exec.h"
+
+#include <memory>
+
+namespace mlir::vitattn::cpu {
+
+/// A dimension cut into parts of at most `limit` indices, which are whole tiles
+/// and as equal as possible.
+class Partition {
+public:
+  Partition(Builder &b, const Extent &size, int64_t tile, int64_t limit);
+
+  Int getCount() const { return count; }
+  Interval operator[](Int index) const;
+
+private:
+  Interval whole;
+  int64_t tile;
+  Int tiles, count;
+};
+
+/// What one task works on.
+struct Task {
+  /// The task's entry of each operand, in the order of the dispatch.
+  SmallVector<Matrix, 0> operands;
+  Interval rows, columns;
+  /// Floats that only this thread uses.
+  Pointer scratch;
+};
+
+/// Emits the code of one kernel. A kernel is a grid of tasks over its batch,
+/// rows and columns; each result element belongs to one task, so tasks may run
+/// in any order on any thread.
+class KernelEmitter {
+public:
+  /// Returns the emitter for `kernel`, which must have a schedule.
+  static std::unique_ptr<KernelEmitter> create(Builder &b,
+                                               exec::KernelOpInterface kernel);
+  virtual ~KernelEmitter() = default;
+
+  Int getTaskCount() const;
+  /// Returns how many floats of scratch memory a task needs.
+  virtual Int getScratchSize() const { return 0; }
+  void emit(Int taskIndex, ArrayRef<Value> buffers, Value scratch) const;
+
+protected:
+  /// The grid covers a matrix of `rowCount` by `columnCount`. A count of 1
+  /// leaves that dimension to each task.
+  KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
+                const Extent &rowCount, const Extent &columnCount);
+
+  virtual void emitTask(const Task &task) const = 0;
+  /// Returns the element type of the dispatch's buffer number `index`.
+  virtual Type getElementType(size_t index) const { return b.getF32Type(); }
+
+  /// For kernels whose body reads the buffers from `firstExtra` on, after one
+  /// value of their own.
+  Type getFusedElementType(size_t index, size_t firstExtra) const;
+
+  Builder &b;
+  exec::ScheduleAttr schedule;
+  SmallVector<Layout> layouts;
+  Region &body;
+
+private:
+  Partition rowTasks, columnTasks;
+};
+
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::AttentionOp op);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MapOp op);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MatmulOp op);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::SoftmaxOp op);
+
+} // namespace mlir::vitattn::cpu
+
+#endif // VITATTN_LIB_CONVERSION_EXECTOCPU_KERNELEMITTER_H

@@ -1,0 +1,236 @@
+//===- Matrix.cpp - Vector access through any layout ----------------------===//
+
+#include "Matrix.h"
+
+#include "vitattn/Dialect/Exec/IR/Exec.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::cpu;
+using exec::kRowGroup;
+
+//===----------------------------------------------------------------------===//
+// Shuffles
+//===----------------------------------------------------------------------===//
+
+/// Returns `count` lanes, of which lane `i` is lane `source(i)` of `lhs`
+/// followed by `rhs`.
+static Value shuffle(cpu::Builder &b, Value lhs, Value rhs, int64_t count,
+                     function_ref<int64_t(int64_t)> source) {
+  return vector::ShuffleOp::create(
+      b, lhs, rhs, llvm::map_to_vector(llvm::seq(count), source));
+}
+
+static Value takeLanes(Vec vector, int64_t first, int64_t count) {
+  return shuffle(*vector.builder, vector.value, vector.value, count,
+                 [&](int64_t lane) { return first + lane; });
+}
+
+/// Joins a power of two of equally long vectors.
+static Value concatenate(cpu::Builder &b, ArrayRef<Value> parts) {
+  if (parts.size() == 1)
+    return parts.front();
+  Value low = concatenate(b, parts.take_front(parts.size() / 2));
+  Value high = concatenate(b, parts.drop_front(parts.size() / 2));
+  int64_t half = cast<VectorType>(low.getType()).getNumElements();
+  return shuffle(b, low, high, 2 * half, std::identity());
+}
+
+/// Transposes each 4 x 4 block of four vectors. No element leaves its group of
+/// four lanes, which keeps every shuffle a single fast instruction.
+static void transposeBlocks(MutableArrayRef<Vec> v) {
+  cpu::Builder &b = *v[0].builder;
+  int64_t lanes = b.getLanes();
+  // Alternates runs of `run` lanes from the given half of each group.
+  auto interleave = [&](Vec lhs, Vec rhs, int64_t run, int64_t half) -> Vec {
+    return {&b, shuffle(b, lhs.value, rhs.value, lanes, [&](int64_t lane) {
+              int64_t place = lane % 4, side = place / run % 2;
+              return side * lanes + (lane - place) + half * 2 +
+                     (run == 1 ? place / 2 : place % 2);
+            })};
+  };
+  Vec low01 = interleave(v[0], v[1], 1, 0),
+      high01 = interleave(v[0], v[1], 1, 1);
+  Vec low23 = interleave(v[2], v[3], 1, 0),
+      high23 = interleave(v[2], v[3], 1, 1);
+  v[0] = interleave(low01, low23, 2, 0);
+  v[1] = interleave(low01, low23, 2, 1);
+  v[2] = interleave(high01, high23, 2, 0);
+  v[3] = interleave(high01, high23, 2, 1);
+}
+
+Vec cpu::getLaneMask(Builder &b, Int count) {
+  Type i32 = b.getI32Type();
+  auto numbers = llvm::to_vector(llvm::seq(int32_t(b.getLanes())));
+  Value lanes = arith::ConstantOp::create(b, b.getI32VectorAttr(numbers));
+  Vec limit = b.splat(arith::TruncIOp::create(b, i32, count.materialize(b)));
+  return {&b, arith::CmpIOp::create(b, arith::CmpIPredicate::slt, lanes,
+                                    limit.value)};
+}
+
+//===----------------------------------------------------------------------===//
+// Addresses
+//===----------------------------------------------------------------------===//
+
+Matrix::Matrix(Builder &b, Value buffer, Type element, const Layout &layout,
+               Int batch)
+    : base(
+          b.getPointer(buffer, element.isInteger(1) ? b.getI8Type() : element)),
+      rows(layout[exec::Rows]), columns(layout[exec::Columns]),
+      isBoolean(element.isInteger(1)) {
+  base = base + b.evaluate(layout.getOffset());
+  base = base + getOffset(layout[exec::Batch], batch);
+}
+
+Matrix::Matrix(Pointer base, int64_t width)
+    : base(base), rows(kMaxElementCount, width), columns(width, 1) {}
+
+Matrix Matrix::transposed() const {
+  Matrix result = *this;
+  std::swap(result.rows, result.columns);
+  return result;
+}
+
+Matrix Matrix::from(Int row, Int column) const {
+  Matrix result = *this;
+  result.base = at(row, column);
+  return result;
+}
+
+Int Matrix::getOffset(const Dimension &dimension, Int index) const {
+  Builder &b = *base.builder;
+  Int offset;
+  for (const Step &step : llvm::reverse(dimension.getSteps())) {
+    Int digit = index;
+    if (&step != &dimension.getSteps().front()) {
+      Int size = b.evaluate(step.size);
+      digit = index % size;
+      index = index / size;
+    }
+    offset = offset + digit * b.evaluate(step.stride);
+  }
+  return offset;
+}
+
+Pointer Matrix::at(Int row, Int column) const {
+  Pointer start = base + getOffset(rows, row);
+  return start + getOffset(columns, column);
+}
+
+//===----------------------------------------------------------------------===//
+// Loads and stores
+//
+// A vector that is not adjacent in memory moves in pieces. Pieces past the end
+// of a short span fall back onto its last columns. Stores therefore go from the
+// last piece to the first, so that the right one lands last.
+//===----------------------------------------------------------------------===//
+
+bool Matrix::shouldTranspose(const Span &rowSpan, int64_t position) const {
+  return columns.getRunLength(2) == 1 && !columns.isUniform() &&
+         rows.getRunLength(kRowGroup) == kRowGroup &&
+         rowSpan.size.isConstant() && position % kRowGroup == 0 &&
+         position + kRowGroup <= rowSpan.bound &&
+         (!rows.isSplit() || rowSpan.alignment % kRowGroup == 0);
+}
+
+Vec Matrix::loadRow(Int row, const Span &span) const {
+  Builder &b = *base.builder;
+  int64_t lanes = b.getLanes(), run = columns.getRunLength(lanes);
+  if (columns.isUniform())
+    return at(row, 0).loadSplat();
+
+  if (run < lanes) {
+    SmallVector<Value> pieces;
+    for (int64_t first = 0; first < lanes; first += run)
+      pieces.push_back(at(row, span.begin + min(first, span.size - run))
+                           .load(VectorType::get({run}, base.element)));
+    return {&b, concatenate(b, pieces)};
+  }
+
+  Pointer start = at(row, span.begin);
+  if (span.size.is(lanes))
+    return start.loadVector();
+  VectorType type = b.getVectorType(base.element);
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
+  return {&b, LLVM::MaskedLoadOp::create(b, type, start.address,
+                                         getLaneMask(b, span.size).value, zero,
+                                         getElementBytes(base.element))};
+}
+
+void Matrix::storeRow(Int row, const Span &span, Vec value) const {
+  Builder &b = *base.builder;
+  int64_t lanes = b.getLanes(), run = columns.getRunLength(lanes);
+  if (run < lanes) {
+    for (int64_t first = (span.bound - 1) / run * run; first >= 0; first -= run)
+      at(row, span.begin + min(first, span.size - run))
+          .store(takeLanes(value, first, run));
+    return;
+  }
+
+  Pointer start = at(row, span.begin);
+  if (span.size.is(lanes))
+    start.store(value.value);
+  else if (span.size.isConstant()) // Masked stores are slow on some CPUs.
+    start.store(takeLanes(value, 0, span.bound));
+  else
+    LLVM::MaskedStoreOp::create(b, value.value, start.address,
+                                getLaneMask(b, span.size).value,
+                                getElementBytes(base.element));
+}
+
+Vectors Matrix::load(const Span &rowSpan, const Span &columnSpan) const {
+  Builder &b = *base.builder;
+  Vectors values;
+  while (llvm::size(values) < rowSpan.bound) {
+    int64_t position = llvm::size(values);
+    if (!shouldTranspose(rowSpan, position)) {
+      values.push_back(loadRow(rowSpan[position], columnSpan));
+      continue;
+    }
+    for (int64_t place : llvm::seq(kRowGroup)) {
+      SmallVector<Value> pieces;
+      for (int64_t lane = place; lane < b.getLanes(); lane += kRowGroup)
+        pieces.push_back(at(rowSpan[position], columnSpan[lane])
+                             .load(VectorType::get({kRowGroup}, base.element)));
+      values.push_back({&b, concatenate(b, pieces)});
+    }
+    transposeBlocks(MutableArrayRef(values).take_back(kRowGroup));
+  }
+
+  if (isBoolean) {
+    Value zero = arith::ConstantOp::create(
+        b, b.getZeroAttr(b.getVectorType(base.element)));
+    for (Vec &bytes : values)
+      bytes.value =
+          arith::CmpIOp::create(b, arith::CmpIPredicate::ne, bytes.value, zero);
+  }
+  return values;
+}
+
+void Matrix::store(const Span &rowSpan, const Span &columnSpan,
+                   Vectors values) const {
+  Builder &b = *base.builder;
+  if (isBoolean)
+    for (Vec &mask : values)
+      mask.value =
+          arith::ExtUIOp::create(b, b.getVectorType(base.element), mask.value);
+
+  for (int64_t position = 0; position < rowSpan.bound;) {
+    if (!shouldTranspose(rowSpan, position)) {
+      storeRow(rowSpan[position], columnSpan, values[position]);
+      ++position;
+      continue;
+    }
+    auto group = MutableArrayRef(values).slice(position, kRowGroup);
+    transposeBlocks(group);
+    for (int64_t lane : llvm::reverse(llvm::seq(columnSpan.bound)))
+      at(rowSpan[position], columnSpan[lane])
+          .store(takeLanes(group[lane % kRowGroup], lane - lane % kRowGroup,
+                           kRowGroup));
+    position += kRowGroup;
+  }
+}

@@ -1,0 +1,54 @@
+//===- Matrix.h - Vector access through any layout --------------*- C++ -*-===//
+
+#ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_MATRIX_H
+#define VITATTN_LIB_CONVERSION_EXECTOCPU_MATRIX_H
+
+#include "Builder.h"
+
+#include "vitattn/Dialect/VitAttn/IR/Layout.h"
+
+namespace mlir::vitattn::cpu {
+
+/// One vector for each row of a span.
+using Vectors = SmallVector<Vec, 8>;
+
+/// A matrix in memory, read and written in vectors that run along its rows.
+/// Every layout works, by the best means that it allows: whole vectors, shorter
+/// runs, transposes in registers, or single elements. No access touches memory
+/// outside the given spans.
+class Matrix {
+public:
+  /// Entry `batch` of a kernel operand that holds elements of type `element`.
+  Matrix(Builder &b, Value buffer, Type element, const Layout &layout,
+         Int batch);
+  /// Rows of `width` elements, one after the other.
+  Matrix(Pointer base, int64_t width);
+
+  Matrix transposed() const;
+  /// Returns the matrix that starts at an element. No dimension may be split.
+  Matrix from(Int row, Int column) const;
+  Pointer at(Int row, Int column) const;
+
+  /// Loads one vector for each row. Lanes past the columns hold any value.
+  Vectors load(const Span &rowSpan, const Span &columnSpan) const;
+  void store(const Span &rowSpan, const Span &columnSpan, Vectors values) const;
+
+private:
+  Int getOffset(const Dimension &dimension, Int index) const;
+  /// Returns true if four rows from `position` should move as a transpose.
+  bool shouldTranspose(const Span &rowSpan, int64_t position) const;
+  Vec loadRow(Int row, const Span &columnSpan) const;
+  void storeRow(Int row, const Span &columnSpan, Vec value) const;
+
+  Pointer base;
+  Dimension rows, columns;
+  /// Booleans are bytes in memory and masks in registers.
+  bool isBoolean = false;
+};
+
+/// Returns a mask of the first `count` lanes.
+Vec getLaneMask(Builder &b, Int count);
+
+} // namespace mlir::vitattn::cpu
+
+#endif // VITATTN_LIB_CONVERSION_EXECTOCPU_MATRIX_H

@@ -1,0 +1,88 @@
+//===- VectorMath.cpp - Scalar functions on vectors -----------------------===//
+
+#include "VectorMath.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
+
+#include <numbers>
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::cpu;
+
+// e^x = 2^n * 2^f, where n is x * log2(e) rounded to an integer.
+Vec cpu::expOfNonPositive(Vec x) {
+  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here
+  // with the exponent's bias, ready to shift into place.
+  constexpr float kRounder = 0x1.8p23F + 127;
+  constexpr int32_t kMantissaBits = 23;
+  constexpr float kUnderflow = -87;
+  // The minimax fit of 2^f on [-0.5, 0.5] that is 1 at 0; its error is 9e-8.
+  constexpr float kCoefficients[] = {0.0013264727F, 0.009671513F, 0.055507336F,
+                                     0.24022242F,   0.693147F,    1};
+
+  Builder &b = *x.builder;
+  Vec log2e = b.splat(std::numbers::log2e_v<float>);
+  Vec rounded = fma(x, log2e, b.splat(kRounder));
+  Vec fraction = fma(x, log2e, b.splat(kRounder) - rounded);
+  Vec polynomial = b.splat(kCoefficients[0]);
+  for (float coefficient : llvm::drop_begin(kCoefficients))
+    polynomial = fma(polynomial, fraction, b.splat(coefficient));
+
+  VectorType integers = b.getVectorType(b.getI32Type());
+  Value shift = arith::ConstantOp::create(
+      b, DenseElementsAttr::get(integers, kMantissaBits));
+  Value bits = arith::ShLIOp::create(
+      b, arith::BitcastOp::create(b, integers, rounded.value), shift);
+  Vec power{&b, arith::BitcastOp::create(b, x.value.getType(), bits)};
+  return select(b.splat(kUnderflow) > x, b.splat(0.0F), polynomial * power);
+}
+
+Vec cpu::reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine) {
+  Builder &b = *vector.builder;
+  for (int64_t distance = b.getLanes() / 2; distance > 0; distance /= 2) {
+    auto partners = llvm::map_to_vector(
+        llvm::seq(b.getLanes()), [&](int64_t lane) { return lane ^ distance; });
+    vector =
+        combine(vector, {&b, vector::ShuffleOp::create(
+                                 b, vector.value, vector.value, partners)});
+  }
+  return vector;
+}
+
+/// Emits a scalar region with a vector in place of each scalar.
+static Vec vectorize(cpu::Builder &b, Region &body, ArrayRef<Value> arguments) {
+  IRMapping vectors;
+  vectors.map(body.getArguments(), arguments);
+  for (Operation &op : body.front().without_terminator()) {
+    Value scalar = op.getResult(0);
+    if (isa<arith::ConstantOp>(op))
+      vectors.map(scalar, b.splat(b.clone(op)->getResult(0)).value);
+    else
+      b.clone(op, vectors)
+          ->getResult(0)
+          .setType(b.getVectorType(scalar.getType()));
+  }
+  return {&b, vectors.lookup(body.front().getTerminator()->getOperand(0))};
+}
+
+Vectors cpu::applyBody(Builder &b, Region &body, const Vectors &leading,
+                       ArrayRef<Matrix> operands, const Span &rows,
+                       const Span &columns) {
+  if (body.empty())
+    return leading;
+  SmallVector<Vectors> strips;
+  if (!leading.empty())
+    strips.push_back(leading);
+  for (const Matrix &operand : operands)
+    strips.push_back(operand.load(rows, columns));
+
+  Vectors results;
+  for (int64_t row : llvm::seq(rows.bound))
+    results.push_back(vectorize(
+        b, body, llvm::map_to_vector(strips, [&](const Vectors &strip) {
+          return strip[row].value;
+        })));
+  return results;
+}

@@ -1,0 +1,27 @@
+//===- VectorMath.h - Scalar functions on vectors ---------------*- C++ -*-===//
+
+#ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_VECTORMATH_H
+#define VITATTN_LIB_CONVERSION_EXECTOCPU_VECTORMATH_H
+
+#include "Matrix.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::vitattn::cpu {
+
+/// Returns e^x for x of at most 0, within 2 units in the last place near 0.
+/// Gives exactly 1 for 0, exactly 0 below -87, and NaN for NaN.
+Vec expOfNonPositive(Vec x);
+
+/// Combines the lanes of `vector`, and returns the result in every lane.
+Vec reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine);
+
+/// Applies a kernel's body to a strip of rows. Its arguments are `leading`,
+/// unless that is empty, and then the same elements of each of `operands`.
+Vectors applyBody(Builder &b, Region &body, const Vectors &leading,
+                  ArrayRef<Matrix> operands, const Span &rows,
+                  const Span &columns);
+
+} // namespace mlir::vitattn::cpu
+
+#endif // VITATTN_LIB_CONVERSION_EXECTOCPU_VECTORMATH_H

@@ -1,0 +1,187 @@
+//===- VitAttnToExec.cpp - Graph ops to kernels ---------------------------===//
+//
+// Each op that computes becomes one kernel, whose layouts are its operands'
+// placements regrouped as batches of matrices.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ProgramBuilder.h"
+
+#include "vitattn/Conversion/Passes.h"
+#include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
+#include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::vitattn {
+#define GEN_PASS_DEF_VITATTNTOEXECPASS
+#include "vitattn/Conversion/Passes.h.inc"
+} // namespace mlir::vitattn
+
+using namespace mlir;
+using namespace mlir::vitattn;
+
+namespace {
+/// Collects a kernel's buffers in order, and gives each one's layout as a batch
+/// of matrices.
+class KernelOperands {
+public:
+  /// The kernel's batch has `batchShape`.
+  KernelOperands(ProgramBuilder &program, ArrayRef<Extent> batchShape)
+      : program(program), batchShape(batchShape) {}
+
+  /// Adds a tensor whose axes after the batch are rows, but for the last.
+  Layout add(const Placement &placement) {
+    buffers.push_back(placement.buffer);
+    return placement.layout.asMatrices(
+        llvm::size(batchShape),
+        std::max<int64_t>(placement.layout.getRank() - 1, 0));
+  }
+
+  /// Adds an operand that is a batch of matrices, broadcast to the kernel's.
+  Layout addMatrices(OpOperand &use) {
+    Shape shape = batchShape, own = getShape(use.get());
+    shape.append(own.end() - 2, own.end());
+    return add(program.read(use).broadcast(shape));
+  }
+
+  /// Adds operands that are broadcast to `shape`.
+  ArrayAttr addExtras(MLIRContext *context, MutableArrayRef<OpOperand> uses,
+                      ArrayRef<Extent> shape) {
+    SmallVector<Layout> layouts;
+    for (OpOperand &use : uses)
+      layouts.push_back(add(program.read(use).broadcast(shape)));
+    return getLayoutsAttr(context, layouts);
+  }
+
+  ValueRange getBuffers() const { return buffers; }
+
+private:
+  ProgramBuilder &program;
+  Shape batchShape;
+  SmallVector<Value> buffers;
+};
+} // namespace
+
+static Shape getBatchShape(Value matrices) {
+  return Shape(ArrayRef<Extent>(getShape(matrices)).drop_back(2));
+}
+
+static void lower(ProgramBuilder &program, LinearOp op) {
+  KernelOperands operands(program, {});
+  Layout lhs = operands.add(program.read(op.getInputMutable()));
+  Layout rhs = operands.add(program.read(op.getWeightMutable()));
+  // The bias is one more operand of the epilogue.
+  ValueRange extraValues = op->getOperands().drop_front(2);
+  ArrayAttr extras = operands.addExtras(
+      op.getContext(), op->getOpOperands().drop_front(2), getShape(op));
+  Layout result = operands.add(program.write(op->getResult(0)));
+  auto kernel = program.dispatch<exec::MatmulOp>(
+      op.getLoc(), operands.getBuffers(), lhs, rhs, extras, result,
+      dyn_cast_if_present<PackedAttr>(op.getWeight().getType().getEncoding()));
+
+  OpBuilder builder(op.getContext());
+  auto build = [&](ValueRange arguments) {
+    SmallVector<Value> scalars(arguments);
+    if (op.getBias()) {
+      scalars[0] =
+          arith::AddFOp::create(builder, op.getLoc(), scalars[0], scalars[1]);
+      scalars.erase(scalars.begin() + 1);
+    }
+    return inlineScalarRegion(builder, op.getEpilogue(), scalars);
+  };
+  if (op.getBias() || !op.getEpilogue().empty())
+    buildScalarRegion(builder, op.getLoc(), kernel.getBody(),
+                      getFusedArgumentTypes(op.getContext(), extraValues),
+                      build);
+}
+
+static void lower(ProgramBuilder &program, MatmulOp op) {
+  KernelOperands operands(program, getBatchShape(op));
+  Layout lhs = operands.addMatrices(op.getLhsMutable());
+  Layout rhs = operands.addMatrices(op.getRhsMutable());
+  Layout result = operands.add(program.write(op->getResult(0)));
+  program.dispatch<exec::MatmulOp>(
+      op.getLoc(), operands.getBuffers(), lhs,
+      op.getTransposeRhs() ? rhs.transposeMatrices() : rhs,
+      getLayoutsAttr(op.getContext(), {}), result, PackedAttr());
+}
+
+static void lower(ProgramBuilder &program, AttentionOp op) {
+  KernelOperands operands(program, getBatchShape(op.getOutput()));
+  Layout query = operands.addMatrices(op.getQueryMutable());
+  Layout key = operands.addMatrices(op.getKeyMutable());
+  Layout value = operands.addMatrices(op.getValueMutable());
+  ArrayAttr extras = operands.addExtras(op.getContext(), op.getExtrasMutable(),
+                                        op.getScoreShape());
+  Layout output = operands.add(program.write(op->getResult(0)));
+  LayoutAttr weights;
+  if (op.getWeights())
+    weights = LayoutAttr::get(op.getContext(),
+                              operands.add(program.write(op->getResult(1))));
+  auto kernel = program.dispatch<exec::AttentionOp>(
+      op.getLoc(), operands.getBuffers(), query, key, value, extras, output,
+      weights, op.getScale(), op.getZeroNanRows());
+  IRMapping mapping;
+  op.getScores().cloneInto(&kernel.getBody(), mapping);
+}
+
+static void lower(ProgramBuilder &program, SoftmaxOp op) {
+  int64_t axis = normalizeAxis(op.getAxis(), op);
+  auto order = llvm::to_vector(llvm::seq(op.getType().getRank()));
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  KernelOperands operands(program, {});
+  auto addRows = [&](const Placement &placement) {
+    return operands.add({placement.buffer, placement.layout.transpose(order)});
+  };
+  Layout input = addRows(program.read(op.getInputMutable()));
+  Layout result = addRows(program.write(op->getResult(0)));
+  program.dispatch<exec::SoftmaxOp>(op.getLoc(), operands.getBuffers(), input,
+                                    result);
+}
+
+static void lower(ProgramBuilder &program, ConcatOp op) {
+  int64_t axis = normalizeAxis(op.getAxis(), op), start = 0;
+  Placement whole = program.write(op->getResult(0));
+  for (OpOperand &input : op->getOpOperands()) {
+    Extent size = getShape(input.get())[axis];
+    program.copy(input.get(), program.read(input),
+                 {whole.buffer, whole.layout.slice(axis, start, size)});
+    start += size.getFactor();
+  }
+}
+
+static void lowerPointwise(ProgramBuilder &program, Operation *op) {
+  SmallVector<Placement> inputs;
+  for (OpOperand &input : op->getOpOperands())
+    inputs.push_back(program.read(input).broadcast(getShape(op->getResult(0))));
+  program.map(op->getLoc(), inputs, getElementTypes(op->getOperands()),
+              program.write(op->getResult(0)),
+              [&](OpBuilder &builder, ValueRange arguments) {
+                return inlinePointwise(builder, op, arguments);
+              });
+}
+
+namespace {
+struct VitAttnToExecPass
+    : vitattn::impl::VitAttnToExecPassBase<VitAttnToExecPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getGraph(getOperation()).value_or(nullptr);
+    if (!function || failed(verifyNamedGraph(function)))
+      return signalPassFailure();
+
+    ProgramBuilder program(function);
+    for (Operation *op : function.getOps<GraphOpInterface>()) {
+      if (isa<ViewOpInterface>(op) || isWeight(op->getResult(0)))
+        continue;
+      TypeSwitch<Operation *>(op)
+          .Case<LinearOp, MatmulOp, AttentionOp, SoftmaxOp, ConcatOp>(
+              [&](auto typed) { lower(program, typed); })
+          .Default([&](Operation *) { lowerPointwise(program, op); });
+    }
+    program.finish();
+    function.erase();
+  }
+};
+} // namespace

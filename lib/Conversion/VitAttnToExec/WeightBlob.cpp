@@ -1,0 +1,178 @@
+//===- WeightBlob.cpp - Constants, evaluated into one block ---------------===//
+
+#include "WeightBlob.h"
+
+#include "vitattn/Dialect/Exec/IR/Exec.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+
+namespace {
+/// The elements of an evaluated weight.
+struct Elements {
+  /// Empty when the elements lie in an attribute.
+  std::shared_ptr<char[]> owner;
+  const char *data = nullptr;
+  Layout layout;
+};
+} // namespace
+
+static int64_t getElementBytes(Value tensor) {
+  return getElementBytes(getElementTypeOrSelf(tensor));
+}
+
+static bool isSplat(Value weight) {
+  SplatElementsAttr splat;
+  return matchPattern(weight, m_Constant(&splat));
+}
+
+/// A splat is stored as its one element.
+static Layout getStoredLayout(Value weight) {
+  Shape shape = getShape(weight);
+  return isSplat(weight) ? Layout().broadcast(shape) : Layout::getDense(shape);
+}
+
+static int64_t getStoredBytes(Value weight) {
+  Shape shape = getShape(weight);
+  if (int64_t width = getPanelWidth(weight))
+    shape.back() = int64_t(llvm::alignTo(shape.back().getFactor(), width));
+  int64_t count = isSplat(weight) ? 1 : getElementCount(shape).getFactor();
+  return count * getElementBytes(weight);
+}
+
+/// Returns the offset of each index of `dimension`, in order.
+static std::vector<int64_t> listOffsets(const Dimension &dimension) {
+  std::vector<int64_t> offsets{0};
+  for (const Step &step : llvm::reverse(dimension.getSteps())) {
+    size_t inner = offsets.size();
+    offsets.resize(inner * step.size.getFactor());
+    for (size_t index = inner; index < offsets.size(); ++index)
+      offsets[index] = offsets[index - inner] + step.stride.getFactor();
+  }
+  return offsets;
+}
+
+/// Copies `source` as the matrix whose columns are its axes from `axis` on.
+/// Each `panelWidth` columns go to their own panel, with rows `rowStride`
+/// elements apart.
+template <int64_t Bytes>
+static void copyMatrix(const Elements &source, int64_t axis, char *target,
+                       int64_t rowStride, int64_t panelWidth) {
+  const Layout &layout = source.layout;
+  std::vector<int64_t> rows = listOffsets(layout.join(0, axis));
+  std::vector<int64_t> columns =
+      listOffsets(layout.join(axis, layout.getRank()));
+  const char *base = source.data + layout.getOffset().estimate(1) * Bytes;
+  for (ArrayRef<int64_t> rest = columns; !rest.empty();) {
+    ArrayRef<int64_t> panel = rest.take_front(panelWidth);
+    rest = rest.drop_front(panel.size());
+    for (int64_t row : rows) {
+      for (auto [index, column] : llvm::enumerate(panel))
+        std::memcpy(target + index * Bytes, base + (row + column) * Bytes,
+                    Bytes);
+      target += rowStride * Bytes;
+    }
+  }
+}
+
+static void copyMatrix(int64_t bytes, const Elements &source, int64_t axis,
+                       char *target, int64_t rowStride,
+                       int64_t panelWidth = INT64_MAX) {
+  (bytes == 1 ? copyMatrix<1> : copyMatrix<4>)(source, axis, target, rowStride,
+                                               panelWidth);
+}
+
+static Elements read(Value weight);
+
+/// Returns a constant's bytes, if they are in the form that kernels read.
+static std::optional<ArrayRef<char>> getRawData(arith::ConstantOp constant) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue()))
+    return resource.getData();
+  auto dense = cast<DenseElementsAttr>(constant.getValue());
+  if (dense.getElementType().isInteger(1))
+    return std::nullopt;
+  return dense.getRawData();
+}
+
+/// Stores `weight` in zeroed memory at `target`.
+static void write(Value weight, char *target) {
+  Operation *op = weight.getDefiningOp();
+  int64_t bytes = getElementBytes(weight), size = getStoredBytes(weight);
+  Shape shape = getShape(weight);
+  auto countFrom = [](ArrayRef<Extent> extents, int64_t axis) {
+    return getElementCount(extents.drop_front(axis)).getFactor();
+  };
+
+  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    if (std::optional<ArrayRef<char>> raw = getRawData(constant))
+      llvm::copy(*raw, target);
+    else
+      std::copy_n(
+          cast<DenseElementsAttr>(constant.getValue()).value_begin<bool>(),
+          size, target);
+  } else if (auto pack = dyn_cast<PackOp>(op)) {
+    int64_t width = getPanelWidth(weight);
+    copyMatrix(bytes, read(pack.getInput()), 1, target, width, width);
+  } else if (auto concat = dyn_cast<ConcatOp>(op)) {
+    int64_t axis = normalizeAxis(concat.getAxis(), weight);
+    for (Value input : concat.getInputs()) {
+      copyMatrix(bytes, read(input), axis, target, countFrom(shape, axis));
+      target += countFrom(getShape(input), axis) * bytes;
+    }
+  } else {
+    auto scale = cast<ScaleOp>(op);
+    int64_t axis = llvm::size(shape) / 2;
+    copyMatrix(bytes, read(scale.getInput()), axis, target,
+               countFrom(shape, axis));
+    float factor = scale.getFactor().convertToFloat();
+    for (float &element :
+         MutableArrayRef(reinterpret_cast<float *>(target), size / bytes))
+      element *= factor;
+  }
+}
+
+static Elements read(Value weight) {
+  if (std::optional<Layout> view = getViewLayout(weight)) {
+    Value input = weight.getDefiningOp()->getOperand(0);
+    Elements source = read(input);
+    if (std::optional<Layout> composed = view->compose(source.layout))
+      return {source.owner, source.data, *composed};
+    int64_t count = getElementCount(getShape(input)).getFactor();
+    auto dense = std::make_shared<char[]>(count * getElementBytes(input));
+    copyMatrix(getElementBytes(input), source, 0, dense.get(), count);
+    return {dense, dense.get(), *view};
+  }
+  if (auto constant = weight.getDefiningOp<arith::ConstantOp>())
+    if (std::optional<ArrayRef<char>> raw = getRawData(constant))
+      return {nullptr, raw->data(), getStoredLayout(weight)};
+  auto owner = std::make_shared<char[]>(getStoredBytes(weight));
+  write(weight, owner.get());
+  return {owner, owner.get(), getStoredLayout(weight)};
+}
+
+std::pair<int64_t, Layout> WeightBlob::add(Value weight) {
+  offsets.emplace_back(weight, size);
+  size +=
+      int64_t(llvm::alignTo(getStoredBytes(weight), exec::kBufferAlignment));
+  return {offsets.back().second, getStoredLayout(weight)};
+}
+
+ElementsAttr WeightBlob::evaluate() const {
+  if (offsets.empty())
+    return {};
+  AsmResourceBlob blob =
+      HeapAsmResourceBlob::allocate(size, exec::kBufferAlignment);
+  MutableArrayRef<char> bytes = blob.getMutableData();
+  llvm::fill(bytes, 0);
+  for (auto [weight, offset] : offsets)
+    write(weight, &bytes[offset]);
+  Type byte = IntegerType::get(offsets.front().first.getContext(), 8);
+  return DenseResourceElementsAttr::get(RankedTensorType::get({size}, byte),
+                                        "weights", std::move(blob));
+}

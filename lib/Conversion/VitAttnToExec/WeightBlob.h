@@ -1,0 +1,30 @@
+//===- WeightBlob.h - Constants, evaluated into one block -------*- C++ -*-===//
+
+#ifndef VITATTN_LIB_CONVERSION_VITATTNTOEXEC_WEIGHTBLOB_H
+#define VITATTN_LIB_CONVERSION_VITATTNTOEXEC_WEIGHTBLOB_H
+
+#include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
+
+#include "mlir/IR/BuiltinAttributes.h"
+
+namespace mlir::vitattn {
+
+/// Collects the weights that kernels read, and evaluates them all at the end,
+/// straight into their places.
+class WeightBlob {
+public:
+  /// Reserves room for a tensor that satisfies `isWeight`. Returns its offset
+  /// in bytes, and its layout from there.
+  std::pair<int64_t, Layout> add(Value weight);
+
+  /// Returns the bytes of all the weights, or null if there are none.
+  ElementsAttr evaluate() const;
+
+private:
+  SmallVector<std::pair<Value, int64_t>> offsets;
+  int64_t size = 0;
+};
+
+} // namespace mlir::vitattn
+
+#endif // VITATTN_LIB_CONVERSION_VITATTNTOEXEC_WEIGHTBLOB_H

@@ -1,0 +1,1 @@
+vitattn_add_library(VitAttnExecDialect Exec.cpp LINK VitAttnDialect)

@@ -1,0 +1,6 @@
+vitattn_add_library(VitAttnExecTransforms
+  PlanMemory.cpp
+  Schedule.cpp
+  ShareKernels.cpp
+  LINK VitAttnCPU VitAttnExecDialect
+)

@@ -1,0 +1,174 @@
+//===- Schedule.cpp - Cut kernels into tasks and tiles --------------------===//
+//
+// A task starts as large as the caches allow, and shrinks until there are
+// enough tasks to keep many threads evenly busy, or until it would be too small
+// to be worth claiming.
+//
+//===----------------------------------------------------------------------===//
+
+#include "vitattn/Dialect/Exec/Transforms/Passes.h"
+
+#include "vitattn/Target/CPU.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
+
+namespace mlir::vitattn::exec {
+#define GEN_PASS_DEF_SCHEDULEPASS
+#include "vitattn/Dialect/Exec/Transforms/Passes.h.inc"
+} // namespace mlir::vitattn::exec
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::exec;
+
+static constexpr int64_t kFloatBytes = sizeof(float);
+static constexpr int64_t kWantedTasks = 48;
+/// About a microsecond of work, in multiply-adds and in elements moved.
+static constexpr int64_t kMinTaskWork = 50'000;
+static constexpr int64_t kTaskElements = 8192;
+
+/// Returns a dimension's size. A run-time size is taken to be large for the
+/// caches' sake, but not so large that the model counts on many tasks.
+static int64_t estimateSize(const Dimension &dimension) {
+  constexpr int64_t kTypicalSize = 192;
+  Extent size = dimension.getSize();
+  return size.isConstant() ? size.getFactor()
+                           : std::max(size.getFactor(), kTypicalSize);
+}
+
+namespace {
+/// One dimension of a kernel, cut into tasks of whole tiles.
+struct Cut {
+  Cut(int64_t size, int64_t tile, int64_t limit)
+      : size(size), tile(tile),
+        tiles(std::clamp<int64_t>(limit / tile, 1,
+                                  llvm::divideCeilSigned(size, tile))) {}
+
+  int64_t getTaskSize() const { return tiles * tile; }
+  int64_t getTaskCount() const {
+    return llvm::divideCeilSigned(size, getTaskSize());
+  }
+  /// Makes the tasks smaller, unless that takes them below `minimum`.
+  bool shrink(int64_t minimum) {
+    int64_t fewer = tiles * 3 / 4;
+    if (fewer == 0 || fewer * tile < minimum)
+      return false;
+    tiles = fewer;
+    return true;
+  }
+
+  int64_t size, tile, tiles;
+};
+
+class Scheduler {
+public:
+  Scheduler(const CPU &cpu, MLIRContext *context)
+      : cpu(cpu), context(context) {}
+
+  ScheduleAttr schedule(exec::MatmulOp op) const;
+  ScheduleAttr schedule(exec::AttentionOp op) const;
+  ScheduleAttr schedule(KernelOpInterface op) const;
+
+private:
+  ScheduleAttr get(const Cut &rows, const Cut &columns) const {
+    return ScheduleAttr::get(context, cpu.lanes, rows.tile, columns.tile,
+                             rows.getTaskSize(), columns.getTaskSize());
+  }
+
+  const CPU &cpu;
+  MLIRContext *context;
+};
+} // namespace
+
+// A task sweeps its rows over its panels of the right operand. The panels must
+// stay in L2 during the task, and the rows should stay there for the next one.
+// The depth is never cut: a whole sum in registers measures faster than partial
+// sums that would keep a panel in L1.
+ScheduleAttr Scheduler::schedule(exec::MatmulOp op) const {
+  // Each weight that comes from memory should serve about this many rows.
+  constexpr int64_t kRowsPerFetch = 96;
+
+  Layout result = op.getResult();
+  int64_t batch = result[Batch].getSize().getFactor();
+  int64_t depth = estimateSize(op.getLhs()[Columns]);
+  int64_t width = estimateSize(result[Columns]);
+  int64_t tileColumns = cpu.getTileColumns(width);
+  int64_t l2Lines = cpu.l2Bytes / (depth * kFloatBytes);
+
+  // Packing at run time costs as much as a few row tiles do.
+  int64_t minRows = op.getPacked() ? kRowsPerFetch : 2 * kRowsPerFetch;
+  Cut rows(estimateSize(result[Rows]), cpu.getTileRows(tileColumns),
+           std::max(l2Lines * 5 / 8, minRows * 9 / 8));
+  Cut columns(width, tileColumns, l2Lines / 3);
+
+  // When all the weights stay in L2, cutting rows costs nothing, and it leaves
+  // each thread with the rows that it has in the next kernel too.
+  if (op.getPacked() && width <= l2Lines / 2)
+    minRows = 1;
+  while (batch * rows.getTaskCount() * columns.getTaskCount() < kWantedTasks &&
+         rows.getTaskSize() * columns.getTaskSize() * depth > kMinTaskWork &&
+         (rows.shrink(minRows) || columns.shrink(1)))
+    ;
+  return get(rows, columns);
+}
+
+// A task takes a block of keys and values at a time into L1, and applies it to
+// each of its query tiles.
+ScheduleAttr Scheduler::schedule(exec::AttentionOp op) const {
+  constexpr int64_t kMinKeys = 48;
+
+  Layout output = op.getOutput();
+  int64_t batch = output[Batch].getSize().getFactor();
+  int64_t queryCount = estimateSize(output[Rows]);
+  int64_t keyCount = estimateSize(op.getKey()[Rows]);
+  int64_t tileColumns = cpu.getTileColumns(queryCount);
+  int64_t tileRows = cpu.getTileRows(tileColumns);
+  int64_t headBytes = kFloatBytes * (estimateSize(op.getKey()[Columns]) +
+                                     estimateSize(output[Columns]));
+
+  Cut keys(keyCount, std::lcm(2 * tileRows, kRowGroup),
+           std::max(kMinKeys, cpu.l1Bytes / headBytes));
+  // Returned weights wait in L2 until their row's sum is known.
+  int64_t queryBytes =
+      headBytes + (op.getWeightsAttr() ? keyCount * kFloatBytes : 0);
+  Cut queries(queryCount, tileColumns, cpu.l2Bytes / 4 / queryBytes);
+  while (batch * queries.getTaskCount() < kWantedTasks && queries.shrink(1))
+    ;
+  return ScheduleAttr::get(context, cpu.lanes, tileRows, tileColumns,
+                           keys.getTaskSize(), queries.getTaskSize());
+}
+
+// The other kernels wait for memory, so a task is just a run of elements.
+ScheduleAttr Scheduler::schedule(KernelOpInterface op) const {
+  Layout result = op.getLayouts().back();
+  int64_t width = estimateSize(result[Columns]);
+  Cut columns(width, cpu.lanes,
+              isa<MapOp>(op) ? kTaskElements / kRowGroup : width + cpu.lanes);
+  Cut rows(estimateSize(result[Rows]), kRowGroup,
+           kTaskElements / columns.getTaskSize());
+  return get(rows, columns);
+}
+
+namespace {
+struct SchedulePass : exec::impl::SchedulePassBase<SchedulePass> {
+  using Base::Base;
+  void runOnOperation() override {
+    FailureOr<CPU> target = CPU::get(cpu, getOperation().getLoc());
+    if (failed(target))
+      return signalPassFailure();
+    Scheduler scheduler(*target, &getContext());
+    for (auto kernel : getOperation().getOps<KernelOpInterface>()) {
+      if (kernel.getScheduleAttr())
+        continue;
+      kernel.setScheduleAttr(
+          TypeSwitch<Operation *, ScheduleAttr>(kernel)
+              .Case<exec::MatmulOp, exec::AttentionOp>(
+                  [&](auto op) { return scheduler.schedule(op); })
+              .Default(
+                  [&](Operation *) { return scheduler.schedule(kernel); }));
+    }
+  }
+};
+} // namespace

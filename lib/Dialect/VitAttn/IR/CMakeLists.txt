@@ -1,0 +1,9 @@
+vitattn_add_library(VitAttnDialect
+  ArithmeticOps.cpp
+  Extent.cpp
+  Layout.cpp
+  MovementOps.cpp
+  ScalarRegion.cpp
+  ShapeChecker.cpp
+  VitAttnDialect.cpp
+)

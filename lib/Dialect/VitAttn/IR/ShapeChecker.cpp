@@ -1,0 +1,139 @@
+//===- ShapeChecker.cpp - Shape rules' diagnostics ------------------------===//
+
+#include "vitattn/Dialect/VitAttn/IR/ShapeChecker.h"
+
+#include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+
+InFlightDiagnostic ShapeChecker::expected(const Twine &what) {
+  return op->emitOpError() << "expected " << what << " to ";
+}
+
+bool ShapeChecker::same(const Extent &lhs, const Extent &rhs) {
+  return lhs == rhs || (unify && unify(lhs, rhs));
+}
+
+LogicalResult ShapeChecker::equal(const Extent &actual, const Extent &wanted,
+                                  const Twine &what) {
+  if (same(actual, wanted))
+    return success();
+  return expected(what) << "be " << wanted.str() << ", but got "
+                        << actual.str();
+}
+
+LogicalResult ShapeChecker::equal(ArrayRef<Extent> actual,
+                                  ArrayRef<Extent> wanted, const Twine &what) {
+  if (std::ranges::equal(actual, wanted,
+                         std::bind_front(&ShapeChecker::same, this)))
+    return success();
+  return expected(what) << "have shape " << toString(wanted) << ", but got "
+                        << toString(actual);
+}
+
+LogicalResult ShapeChecker::constant(const Extent &actual, const Twine &what) {
+  if (actual.isConstant())
+    return success();
+  return expected(what) << "be a constant, but got " << actual.str();
+}
+
+LogicalResult ShapeChecker::rankAtLeast(ArrayRef<Extent> shape, size_t rank,
+                                        const Twine &what) {
+  if (shape.size() >= rank)
+    return success();
+  return expected(what) << "have rank " << rank << " or more, but got rank "
+                        << shape.size();
+}
+
+LogicalResult ShapeChecker::axis(int64_t axis, ArrayRef<Extent> shape) {
+  int64_t rank = llvm::size(shape);
+  if (failed(rankAtLeast(shape, 1, "the input")))
+    return failure();
+  if (axis >= -rank && axis < rank)
+    return success();
+  return expected("the axis")
+         << "be in [" << -rank << ", " << rank - 1 << "], but got " << axis;
+}
+
+LogicalResult ShapeChecker::broadcast(Shape &shape, ArrayRef<Extent> other,
+                                      const Twine &what) {
+  Shape result = shape;
+  if (other.size() > result.size())
+    result.insert(result.begin(), other.size() - result.size(), 1);
+  for (auto [into, size] :
+       llvm::zip(llvm::reverse(result), llvm::reverse(other))) {
+    if (into == 1)
+      into = size;
+    else if (size != 1 && !same(size, into))
+      return expected(what) << "broadcast with " << toString(shape)
+                            << ", but got " << toString(other);
+  }
+  shape = result;
+  return success();
+}
+
+LogicalResult ShapeChecker::broadcastTo(ValueRange tensors,
+                                        ArrayRef<Extent> shape,
+                                        const Twine &what) {
+  for (Value tensor : tensors) {
+    Shape actual = getShape(tensor);
+    bool fits = actual.size() <= shape.size();
+    for (auto [size, wanted] :
+         llvm::zip(llvm::reverse(actual), llvm::reverse(shape)))
+      fits = fits && (size == 1 || same(size, wanted));
+    if (!fits)
+      return expected(what) << "broadcast to " << toString(shape)
+                            << ", but got " << toString(actual);
+  }
+  return success();
+}
+
+LogicalResult
+vitattn::verifyTensorType(Type type,
+                          function_ref<InFlightDiagnostic()> emitError) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || !isElementType(tensor.getElementType()))
+    return emitError() << "expected a ranked tensor of f32 or i1, but got "
+                       << type;
+  if (tensor.getRank() > kMaxRank)
+    return emitError() << "expected a rank of at most " << kMaxRank
+                       << ", but got " << tensor.getRank();
+  if (tensor.getEncoding() &&
+      !isa<ExtentsAttr, PackedAttr>(tensor.getEncoding()))
+    return emitError() << "expected no tensor encoding other than "
+                       << "#vitattn.extents, but got " << tensor.getEncoding();
+  int64_t count = getElementCount(getShape(type)).getFactor();
+  if (count < 1 || count > kMaxElementCount)
+    return emitError() << "expected a tensor of 1 to 2^40 elements, but got "
+                       << type;
+  return success();
+}
+
+LogicalResult vitattn::verifyGraphOp(Operation *op) {
+  auto emitError = [&] { return op->emitOpError(); };
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
+    if (failed(verifyTensorType(value.getType(), emitError)))
+      return failure();
+    auto linear = dyn_cast<LinearOp>(op);
+    bool mayBePacked = (linear && value == linear.getWeight()) ||
+                       (isa<PackOp>(op) && value.getDefiningOp() == op);
+    if (getPanelWidth(value) && !(mayBePacked && value.getDefiningOp<PackOp>()))
+      return emitError() << "expected packed weights only between "
+                         << "'vitattn.pack' and 'vitattn.linear', but got "
+                         << value.getType();
+  }
+
+  ShapeChecker check(op);
+  FailureOr<Shapes> shapes = cast<GraphOpInterface>(op).inferShapes(check);
+  if (failed(shapes))
+    return failure();
+  for (auto [result, shape] : llvm::zip_equal(op->getResults(), *shapes)) {
+    std::string name = "the result";
+    if (op->getNumResults() > 1)
+      name = "result #" + std::to_string(result.getResultNumber());
+    if (failed(check.equal(getShape(result), shape, name)))
+      return failure();
+  }
+  return success();
+}

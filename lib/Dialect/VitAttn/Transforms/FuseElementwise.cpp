@@ -1,0 +1,116 @@
+//===- FuseElementwise.cpp - Merge elementwise ops ------------------------===//
+//
+// A producer joins its consumer when that saves a pass over memory without
+// computing any element twice.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Rewriting.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::vitattn {
+#define GEN_PASS_DEF_FUSEELEMENTWISEPASS
+#include "vitattn/Dialect/VitAttn/Transforms/Passes.h.inc"
+} // namespace mlir::vitattn
+
+using namespace mlir;
+using namespace mlir::vitattn;
+
+/// Kernels unroll a region once for each vector of a tile, so its size is
+/// bounded to bound their size.
+static constexpr size_t kMaxRegionOps = 64;
+
+static size_t countScalarOps(Operation *op) {
+  auto elementwise = dyn_cast<ElementwiseOp>(op);
+  return elementwise ? llvm::range_size(elementwise.getBody().getOps()) : 1;
+}
+
+static bool shouldJoin(Value tensor, Operation *consumer) {
+  Operation *producer = tensor.getDefiningOp();
+  if (!isPointwise(producer) || getOnlyUser(tensor) != consumer ||
+      isWeight(tensor))
+    return false;
+  // Attention applies the scale of its scores for less.
+  if (isa<ScaleOp>(producer) &&
+      getViewRoot(producer->getOperand(0)).getDefiningOp<MatmulOp>())
+    return false;
+  return getElementCount(getShape(tensor)) ==
+             getElementCount(getShape(consumer->getResult(0))) &&
+         countScalarOps(producer) + countScalarOps(consumer) <= kMaxRegionOps;
+}
+
+namespace {
+struct JoinProducer : RewritePattern {
+  explicit JoinProducer(MLIRContext *context)
+      : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/1, context) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    if (!isPointwise(op))
+      return failure();
+    auto joined = llvm::find_if(
+        op->getOperands(), [&](Value input) { return shouldJoin(input, op); });
+    if (joined == op->operand_end())
+      return failure();
+
+    Operation *producer = (*joined).getDefiningOp();
+    RegionOperands inputs;
+    for (Value input : op->getOperands())
+      inputs.add(input == *joined ? ValueRange(producer->getOperands())
+                                  : ValueRange(input));
+    auto build = [&](ValueRange arguments) {
+      inputs.bind(arguments);
+      inputs.bind(*joined,
+                  inlinePointwise(rewriter, producer,
+                                  inputs.lookup(producer->getOperands())));
+      return inlinePointwise(rewriter, op, inputs.lookup(op->getOperands()));
+    };
+    rewriter.replaceOp(op, createElementwise(rewriter, op->getLoc(),
+                                             op->getResult(0).getType(),
+                                             inputs.get(), build));
+    rewriter.eraseOp(producer);
+    return success();
+  }
+};
+} // namespace
+
+/// Turns an input that is one repeated constant into a scalar in the body.
+static LogicalResult inlineSplat(ElementwiseOp op, PatternRewriter &rewriter) {
+  auto hasResultShape = [&](Value input) {
+    return getShape(input) == getShape(op.getResult());
+  };
+  for (OpOperand &input : op->getOpOperands()) {
+    SplatElementsAttr splat;
+    if (!matchPattern(getViewRoot(input.get()), m_Constant(&splat)) ||
+        llvm::count_if(op.getInputs(), hasResultShape) ==
+            int(hasResultShape(input.get())))
+      continue;
+    unsigned index = input.getOperandNumber();
+    Block &body = op.getBody().front();
+    rewriter.setInsertionPointToStart(&body);
+    rewriter.replaceAllUsesWith(
+        body.getArgument(index),
+        arith::ConstantOp::create(rewriter, op.getLoc(),
+                                  splat.getSplatValue<TypedAttr>()));
+    rewriter.modifyOpInPlace(op, [&] {
+      body.eraseArgument(index);
+      op->eraseOperand(index);
+    });
+    return success();
+  }
+  return failure();
+}
+
+namespace {
+struct FuseElementwisePass
+    : vitattn::impl::FuseElementwisePassBase<FuseElementwisePass> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    patterns.add<JoinProducer>(&getContext()).add(inlineSplat);
+    if (failed(rewriteGraph(getOperation(), std::move(patterns))))
+      signalPassFailure();
+  }
+};
+} // namespace

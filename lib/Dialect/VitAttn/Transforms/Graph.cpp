@@ -1,0 +1,88 @@
+//===- Graph.cpp - A function as a tensor graph ---------------------------===//
+
+#include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+
+void vitattn::forEachTensor(func::FuncOp function,
+                            function_ref<void(Value)> callback) {
+  llvm::for_each(function.getArguments(), callback);
+  for (Operation &op : function.getOps())
+    llvm::for_each(op.getResults(), callback);
+}
+
+static LogicalResult verifyConstant(arith::ConstantOp constant) {
+  if (isa<DenseElementsAttr>(constant.getValue()))
+    return success();
+  auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue());
+  if (!resource)
+    return constant.emitOpError("expected a dense or dense_resource value");
+  int64_t bytes =
+      resource.getNumElements() * getElementBytes(resource.getElementType());
+  if (llvm::size(resource.getData()) != bytes)
+    return constant.emitOpError()
+           << "expected " << bytes << " bytes in resource '"
+           << resource.getRawHandle().getKey() << "', but got "
+           << resource.getData().size()
+           << "; save the model with its resources, not elided";
+  return success();
+}
+
+LogicalResult vitattn::verifyGraph(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock() || function.getNumResults() == 0)
+    return function.emitOpError(
+        "expected a body of one block that returns at least one tensor");
+  for (Operation &op : function.getOps())
+    if (!isa<GraphOpInterface, arith::ConstantOp, func::ReturnOp>(op))
+      return op.emitOpError("cannot be compiled; a model holds only vitattn "
+                            "ops and 'arith.constant'");
+
+  bool valid = true;
+  forEachTensor(function, [&](Value tensor) {
+    auto emit = [&] { return emitError(tensor.getLoc()); };
+    valid = valid && succeeded(verifyTensorType(tensor.getType(), emit));
+    if (valid && getPanelWidth(tensor) &&
+        !(tensor.getDefiningOp<PackOp>() &&
+          llvm::all_of(tensor.getUsers(), llvm::IsaPred<LinearOp>)))
+      valid = succeeded(emit() << "expected packed weights only between "
+                               << "'vitattn.pack' and 'vitattn.linear'");
+    if (auto constant = tensor.getDefiningOp<arith::ConstantOp>())
+      valid = valid && succeeded(verifyConstant(constant));
+  });
+  return success(valid);
+}
+
+LogicalResult vitattn::verifyNamedGraph(func::FuncOp function) {
+  if (failed(verifyGraph(function)))
+    return failure();
+  if (llvm::is_contained(getSizeNames(function), "?"))
+    return function.emitOpError(
+        "has a '?' without a name; run --vitattn-name-sizes first");
+  return success();
+}
+
+FailureOr<func::FuncOp> vitattn::getGraph(ModuleOp module) {
+  Block::OpListType &ops = module.getBody()->getOperations();
+  if (ops.empty())
+    return emitError(module.getLoc(), "expected a function, but got none");
+  for (Operation &op : ops)
+    if (!isa<func::FuncOp>(op) || &op != &ops.front())
+      return op.emitOpError("is not expected here; a model is one "
+                            "'func.func', so give each its own file");
+  return cast<func::FuncOp>(ops.front());
+}
+
+SmallVector<StringRef> vitattn::getSizeNames(func::FuncOp function) {
+  SetVector<StringRef> names;
+  forEachTensor(function, [&](Value tensor) {
+    for (const Extent &extent : getShape(tensor))
+      names.insert_range(extent.getSymbols());
+  });
+  return names.takeVector();
+}

@@ -1,0 +1,50 @@
+//===- Rewriting.h - Helpers that graph rewrites share ----------*- C++ -*-===//
+
+#ifndef VITATTN_LIB_DIALECT_VITATTN_TRANSFORMS_REWRITING_H
+#define VITATTN_LIB_DIALECT_VITATTN_TRANSFORMS_REWRITING_H
+
+#include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
+#include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
+
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::vitattn {
+
+/// Returns `tensor` seen through `layout`, merged with the view that it is.
+Value createView(OpBuilder &builder, Value tensor, const Layout &layout);
+
+/// Returns `tensor` with its last two dimensions exchanged.
+Value createMatrixTranspose(OpBuilder &builder, Value tensor);
+
+/// Returns the one op that uses `value`, however often, or null.
+Operation *getOnlyUser(Value value);
+
+/// Calls `callback` on each use of `tensor`, or of a view of it, by an op that
+/// is not a view.
+void forEachUseThroughViews(Value tensor,
+                            function_ref<void(OpOperand &)> callback);
+
+/// Checks the graph and applies `patterns` until nothing changes.
+LogicalResult rewriteGraph(func::FuncOp function, RewritePatternSet patterns);
+
+/// Collects the tensors that a merged scalar region reads, each once.
+class RegionOperands {
+public:
+  void add(ValueRange more) { tensors.insert_range(more); }
+  ArrayRef<Value> get() const { return tensors.getArrayRef(); }
+
+  /// Pairs the collected tensors with the region's arguments.
+  void bind(ValueRange arguments) { scalars.map(tensors, arguments); }
+  /// Says that `scalar` is the current element of `tensor`.
+  void bind(Value tensor, Value scalar) { scalars.map(tensor, scalar); }
+  /// Returns the current elements of tensors that have been bound.
+  SmallVector<Value> lookup(ValueRange bound) const;
+
+private:
+  SetVector<Value> tensors;
+  IRMapping scalars;
+};
+
+} // namespace mlir::vitattn
+
+#endif // VITATTN_LIB_DIALECT_VITATTN_TRANSFORMS_REWRITING_H

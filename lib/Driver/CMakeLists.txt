@@ -1,0 +1,10 @@
+vitattn_add_library(VitAttnDriver
+  CommandLine.cpp
+  Compiler.cpp
+  Executable.cpp
+  Files.cpp
+  Npy.cpp
+  LINK VitAttnPipelines VitAttnReference VitAttnTarget
+)
+set_source_files_properties(CommandLine.cpp PROPERTIES
+  COMPILE_DEFINITIONS VITATTN_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,144 @@
+//===- Executable.cpp - A compiled model, loaded to run -------------------===//
+
+#include "vitattn/Driver/Executable.h"
+
+#include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
+#include "vitattn/Driver/Npy.h"
+#include "vitattn/Reference/Interpreter.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/Support/SmallVectorMemoryBuffer.h"
+
+#include <random>
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using reference::Tensor;
+
+Executable::~Executable() = default;
+
+std::unique_ptr<Executable> Executable::load(OwningOpRef<ModuleOp> model,
+                                             CompileOptions options) {
+  Location loc = model->getLoc();
+  options.name = "model";
+  FailureOr<CompiledModel> compiled = compile(std::move(model), options);
+  if (failed(compiled))
+    return nullptr;
+  SmallVector<char, 0> object;
+  llvm::raw_svector_ostream os(object);
+  compiled->code->emit(MachineCode::Format::Object, os);
+  compiled->code.reset();
+
+  auto executable = std::make_unique<Executable>();
+  executable->signature = compiled->signature;
+  executable->dispatches = compiled->dispatches;
+  std::unique_ptr<llvm::orc::LLJIT> &jit = executable->jit;
+  llvm::Error error = llvm::orc::LLJITBuilder().create().moveInto(jit);
+  if (!error)
+    error = jit->addObjectFile(std::make_unique<llvm::SmallVectorMemoryBuffer>(
+        std::move(object), /*RequiresNullTerminator=*/false));
+  auto find = [&]<typename Function>(StringRef symbol, Function *&function) {
+    llvm::orc::ExecutorAddr address;
+    if (!error)
+      error = jit->lookup(symbol).moveInto(address);
+    function = address.toPtr<Function *>();
+  };
+  find("model_create", executable->create);
+  find("model_run_array", executable->run);
+  find("model_destroy", executable->destroy);
+  find("model_status_text", executable->getStatusText);
+  find("model_prepare", executable->prepare);
+  find("model_execute", executable->execute);
+  if (!error)
+    return executable;
+  emitError(loc) << "cannot load the compiled model: "
+                 << llvm::toString(std::move(error));
+  return nullptr;
+}
+
+int64_t vitattn::evaluate(const ExtentSum &sum, const Signature &signature,
+                          ArrayRef<int64_t> sizes) {
+  return sum
+      .substitute([&](StringRef name) {
+        return sizes[llvm::find(signature.sizes, name) -
+                     signature.sizes.begin()];
+      })
+      .estimate(1);
+}
+
+SmallVector<int64_t> vitattn::evaluateShape(Type tensor,
+                                            const Signature &signature,
+                                            ArrayRef<int64_t> sizes) {
+  return llvm::map_to_vector(getShape(tensor), [&](const Extent &extent) {
+    return evaluate(extent, signature, sizes);
+  });
+}
+
+Arguments::Arguments(const Signature &signature, ArrayRef<Tensor> inputs,
+                     ArrayRef<int64_t> sizes)
+    : signature(signature), sizes(sizes) {
+  for (Type type : llvm::concat<const Type>(signature.tensors.getInputs(),
+                                            signature.tensors.getResults())) {
+    Type element = getElementTypeOrSelf(type);
+    size_t bytes = llvm::product_of(evaluateShape(type, signature, sizes)) *
+                   getElementBytes(element);
+    auto &buffer =
+        buffers.emplace_back(llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
+            bytes, "", llvm::Align::Constant<64>()));
+    if (!buffer)
+      llvm::report_bad_alloc_error("cannot allocate the model's tensors");
+    if (inputs.empty())
+      llvm::fill(buffer->getBuffer(), char(0xFF));
+    else
+      encode(inputs.consume_front(), element, buffer->getBufferStart());
+    pointers.push_back(buffer->getBufferStart());
+  }
+}
+
+SmallVector<Tensor, 2> Arguments::getOutputs() const {
+  ArrayRef<Type> types = signature.tensors.getResults();
+  SmallVector<Tensor, 2> outputs;
+  for (auto [type, pointer] :
+       llvm::zip_equal(types, ArrayRef(pointers).take_back(types.size())))
+    outputs.push_back(decode(evaluateShape(type, signature, sizes),
+                             getElementTypeOrSelf(type),
+                             static_cast<const char *>(pointer)));
+  return outputs;
+}
+
+FailureOr<SmallVector<Tensor, 2>>
+vitattn::runReference(ModuleOp model, ArrayRef<Tensor> inputs,
+                      ArrayRef<int64_t> sizes) {
+  SmallVector<std::string> bindings;
+  for (auto [name, size] : llvm::zip_equal(getSignature(model).sizes, sizes))
+    bindings.push_back((name + "=" + Twine(size)).str());
+  OwningOpRef<ModuleOp> fixed = model.clone();
+  if (failed(bindSizes(*fixed, bindings)))
+    return failure();
+  return reference::interpret(*fixed->getOps<func::FuncOp>().begin(), inputs);
+}
+
+SmallVector<Tensor, 2> vitattn::createRandomInputs(ModuleOp model,
+                                                   ArrayRef<int64_t> sizes,
+                                                   uint32_t seed) {
+  Signature signature = getSignature(model);
+  func::FuncOp function = *model.getOps<func::FuncOp>().begin();
+  std::mt19937 generator(seed);
+  std::normal_distribution<float> normal;
+  SmallVector<Tensor, 2> inputs;
+  for (Value argument : function.getArguments()) {
+    Tensor &input = inputs.emplace_back(
+        evaluateShape(argument.getType(), signature, sizes));
+    bool isWeight = llvm::any_of(argument.getUsers(), [&](Operation *user) {
+      auto linear = dyn_cast<LinearOp>(user);
+      return linear && linear.getWeight() == argument;
+    });
+    float deviation = isWeight ? 1 / std::sqrt(float(input.shape.front())) : 1;
+    bool isBoolean = getElementTypeOrSelf(argument).isInteger(1);
+    for (double &value : input.values)
+      value = isBoolean ? float(normal(generator) > -1)
+                        : normal(generator) * deviation;
+  }
+  return inputs;
+}

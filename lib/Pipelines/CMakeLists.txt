@@ -1,0 +1,3 @@
+vitattn_add_library(VitAttnPipelines Pipelines.cpp
+  LINK VitAttnExecToCPU VitAttnExecTransforms VitAttnToExec VitAttnTransforms
+)

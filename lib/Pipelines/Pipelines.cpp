@@ -1,0 +1,100 @@
+//===- Pipelines.cpp - The compiler's stages, by name ---------------------===//
+
+#include "vitattn/Pipelines/Pipelines.h"
+
+#include "vitattn/Conversion/Passes.h"
+#include "vitattn/Dialect/Exec/Transforms/Passes.h"
+#include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+
+void vitattn::buildOptimizePipeline(OpPassManager &pm, StringRef cpu,
+                                    bool remarks) {
+  OpPassManager &graph = pm.nest<func::FuncOp>();
+  graph.addPass(createNameSizesPass());
+
+  // Bring every spelling of attention to one form, then match that.
+  graph.addPass(createComposeViewsPass());
+  graph.addPass(createCSEPass());
+  graph.addPass(createFoldScalesPass());
+  graph.addPass(createFuseElementwisePass());
+  graph.addPass(createFuseAttentionPass({remarks}));
+
+  graph.addPass(createFuseEpiloguesPass());
+  graph.addPass(createMergeQKVPass());
+  graph.addPass(createComposeViewsPass());
+  graph.addPass(createCSEPass());
+
+  graph.addPass(createAssignLayoutsPass());
+  graph.addPass(createPackWeightsPass({cpu.str()}));
+}
+
+void vitattn::buildPlanPipeline(OpPassManager &pm, StringRef cpu) {
+  pm.addNestedPass<func::FuncOp>(createNameSizesPass());
+  pm.addPass(createVitAttnToExecPass());
+  pm.addPass(exec::createSchedulePass({cpu.str()}));
+  pm.addPass(exec::createShareKernelsPass());
+  pm.addPass(exec::createPlanMemoryPass());
+}
+
+void vitattn::buildLLVMPipeline(OpPassManager &pm) {
+  pm.addPass(createExecToCPUPass());
+  pm.addPass(createCSEPass());
+  pm.addPass(createCPUToLLVMPass());
+}
+
+void vitattn::registerDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, exec::ExecDialect, func::FuncDialect,
+                  LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect,
+                  vector::VectorDialect, VitAttnDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
+
+namespace {
+template <typename Derived>
+struct CPUOptions : PassPipelineOptions<Derived> {
+  mlir::detail::PassOptions::Option<std::string> cpu{
+      *this, "cpu", llvm::cl::desc("The CPU to compile for"),
+      llvm::cl::init("native")};
+};
+
+struct PlanOptions : CPUOptions<PlanOptions> {};
+
+struct OptimizeOptions : CPUOptions<OptimizeOptions> {
+  Option<bool> remarks{
+      *this, "remarks",
+      llvm::cl::desc("Say for each softmax whether it fused, and why not")};
+};
+} // namespace
+
+void vitattn::registerPassesAndPipelines() {
+  registerTransformsPasses();
+  registerVitAttnPasses();
+  exec::registerExecPasses();
+  registerVitAttnConversionPasses();
+
+  PassPipelineRegistration<OptimizeOptions>(
+      "vitattn-optimize", "Fuse the graph and choose layouts",
+      [](OpPassManager &pm, const OptimizeOptions &options) {
+        buildOptimizePipeline(pm, options.cpu, options.remarks);
+      });
+  PassPipelineRegistration<PlanOptions>(
+      "vitattn-plan", "Turn a graph into scheduled kernels and planned buffers",
+      [](OpPassManager &pm, const PlanOptions &options) {
+        buildPlanPipeline(pm, options.cpu);
+      });
+  PassPipelineRegistration<>("vitattn-to-llvm",
+                             "Lower a planned program to the LLVM dialect",
+                             buildLLVMPipeline);
+}

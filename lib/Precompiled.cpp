@@ -1,0 +1,3 @@
+//===- Precompiled.cpp - Anchor for the precompiled header ----------------===//
+
+#include "Precompiled.h"

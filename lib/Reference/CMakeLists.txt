@@ -1,0 +1,6 @@
+vitattn_add_library(VitAttnReference
+  Interpreter.cpp
+  ScalarFunction.cpp
+  Tensor.cpp
+  LINK VitAttnDialect
+)

@@ -1,0 +1,181 @@
+//===- MachineCode.cpp - From the LLVM dialect to an object ---------------===//
+
+#include "vitattn/Target/MachineCode.h"
+
+#include "vitattn/Conversion/Passes.h"
+#include "vitattn/Runtime/Bitcode.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+
+static constexpr StringLiteral kTriple = "x86_64-unknown-linux-gnu";
+static constexpr StringLiteral kExportPrefix = "vitattn_api";
+
+/// Code reaches its data through 32-bit offsets.
+static constexpr size_t kMaxWeightBytes = size_t(2000) << 20;
+
+/// The emitters have already tiled, unrolled and vectorised. What remains is to
+/// put variables in registers and to simplify and hoist the address arithmetic.
+static constexpr StringLiteral kPipeline =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "reassociate,loop-mssa(loop-rotate,licm),loop(indvars),early-cse<memssa>,"
+    "instcombine<no-verify-fixpoint>,simplifycfg,adce)";
+
+static std::unique_ptr<llvm::TargetMachine> createTargetMachine() {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  llvm::InitializeNativeTargetAsmParser();
+  llvm::Triple triple(kTriple);
+  std::string unused;
+  return std::unique_ptr<llvm::TargetMachine>(
+      llvm::TargetRegistry::lookupTarget(triple, unused)
+          ->createTargetMachine(triple, "x86-64", "", llvm::TargetOptions(),
+                                llvm::Reloc::PIC_));
+}
+
+/// Leaves only a declaration of the weights, and returns them. LLVM's passes
+/// have no use for them, and would take time over them.
+static AsmResourceBlob takeWeights(ModuleOp module) {
+  auto global = module.lookupSymbol<LLVM::GlobalOp>(kWeightsSymbol);
+  if (!global)
+    return {};
+  DenseResourceElementsHandle handle =
+      cast<DenseResourceElementsAttr>(global.getValueAttr()).getRawHandle();
+  global.removeValueAttr();
+  return std::move(*handle.getBlob());
+}
+
+/// Only the kernels use the CPU's extensions. All else must run anywhere, in
+/// order to report that they are missing.
+static void targetKernels(llvm::Module &module, const CPU &cpu) {
+  for (llvm::Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    function.setUWTableKind(llvm::UWTableKind::Default);
+    if (function.getName().starts_with(kKernelPrefix)) {
+      function.addFnAttr("target-features", cpu.features);
+      function.addFnAttr("tune-cpu", cpu.name);
+      function.addFnAttr("prefer-vector-width", "512");
+    }
+  }
+  llvm::Type *i64 = llvm::Type::getInt64Ty(module.getContext());
+  llvm::GlobalVariable *mask =
+      module.getOrInsertGlobal("vitattn_model_features", i64);
+  mask->setInitializer(llvm::ConstantInt::get(i64, cpu.featureMask));
+  mask->setConstant(true);
+}
+
+static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, kPipeline));
+  passes.run(module, modules);
+}
+
+static void linkRuntime(llvm::Module &module) {
+  std::unique_ptr<llvm::Module> runtime = llvm::cantFail(llvm::parseBitcodeFile(
+      {runtime::getBitcode(), "runtime"}, module.getContext()));
+  runtime->setTargetTriple(module.getTargetTriple());
+  [[maybe_unused]] bool failed =
+      llvm::Linker::linkModules(module, std::move(runtime));
+  assert(!failed && "the runtime and the generated code disagree");
+}
+
+/// Exports the C interface under `name`, and hides all else, so that any number
+/// of models link into one program.
+static LogicalResult renameSymbols(llvm::Module &module, StringRef name,
+                                   Location loc) {
+  SmallVector<std::pair<llvm::GlobalObject *, std::string>> exports;
+  for (llvm::GlobalObject &object : module.global_objects()) {
+    if (object.isDeclaration())
+      continue;
+    object.setComdat(nullptr);
+    object.setVisibility(llvm::GlobalValue::DefaultVisibility);
+    object.setDSOLocal(true);
+    if (StringRef suffix = object.getName();
+        suffix.consume_front(kExportPrefix))
+      exports.emplace_back(&object, (name + suffix).str());
+    else if (!object.hasLocalLinkage())
+      object.setLinkage(llvm::GlobalValue::InternalLinkage);
+    object.setName(name + "." + object.getName().str());
+  }
+  for (auto &[object, symbol] : exports) {
+    if (module.getNamedValue(symbol))
+      return emitError(loc) << "the name '" << name << "' would redefine the C "
+                            << "library's " << symbol << "; use another --name";
+    object->setName(symbol);
+  }
+  return success();
+}
+
+MachineCode::MachineCode()
+    : context(std::make_unique<llvm::LLVMContext>()),
+      machine(createTargetMachine()) {}
+
+MachineCode::~MachineCode() = default;
+
+std::unique_ptr<MachineCode>
+MachineCode::create(ModuleOp module, const CPU &cpu, StringRef name) {
+  AsmResourceBlob weights = takeWeights(module);
+  if (weights.getData().size() > kMaxWeightBytes) {
+    emitError(module.getLoc())
+        << "the weights take " << (weights.getData().size() >> 20)
+        << " MiB, but an object holds at most " << (kMaxWeightBytes >> 20)
+        << "; pass the largest as arguments";
+    return nullptr;
+  }
+
+  std::unique_ptr<MachineCode> code(new MachineCode);
+  code->module = translateModuleToLLVMIR(module, *code->context, name);
+  if (!code->module)
+    return nullptr;
+  llvm::Module &ir = *code->module;
+  ir.setTargetTriple(code->machine->getTargetTriple());
+  ir.setDataLayout(code->machine->createDataLayout());
+  targetKernels(ir, cpu);
+  optimize(ir, *code->machine);
+  linkRuntime(ir);
+
+  if (llvm::GlobalVariable *global = ir.getNamedGlobal(kWeightsSymbol))
+    global->setInitializer(
+        llvm::ConstantDataArray::get(*code->context, weights.getData()));
+  if (failed(renameSymbols(ir, name, module.getLoc())))
+    return nullptr;
+  return code;
+}
+
+void MachineCode::emit(Format format, llvm::raw_pwrite_stream &os) {
+  if (format == Format::LLVMIR) {
+    module->print(os, /*AAW=*/nullptr);
+    return;
+  }
+  llvm::legacy::PassManager passes;
+  machine->addPassesToEmitFile(passes, os, /*DwoOut=*/nullptr,
+                               format == Format::Object
+                                   ? llvm::CodeGenFileType::ObjectFile
+                                   : llvm::CodeGenFileType::AssemblyFile);
+  passes.run(*module);
+}

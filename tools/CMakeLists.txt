@@ -1,0 +1,12 @@
+# vitattn_add_tool(name source...), with the sources in the folder `name`.
+function(vitattn_add_tool name)
+  list(TRANSFORM ARGN PREPEND ${name}/)
+  add_executable(${name} ${name}/${name}.cpp ${ARGN})
+  vitattn_configure(${name} VitAttnDriver)
+  install(TARGETS ${name})
+endfunction()
+
+vitattn_add_tool(vitattn-compile)
+vitattn_add_tool(vitattn-opt)
+vitattn_add_tool(vitattn-run Timing.cpp)
+target_link_libraries(vitattn-run PUBLIC VitAttnThreadPool)

@@ -1,0 +1,210 @@
+//===- vitattn-run.cpp - Compiles a model and runs it ---------------------===//
+
+#include "Timing.h"
+
+#include "vitattn/Driver/CommandLine.h"
+#include "vitattn/Driver/Files.h"
+#include "vitattn/Driver/Npy.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using reference::Tensor;
+namespace cl = llvm::cl;
+
+static constexpr StringLiteral kOverview = R"(Compiles a model and runs it
+
+  vitattn-run layer.mlir --input=x.npy --output-dir=results
+  vitattn-run layer.mlir --check --bench --profile
+
+Without --input, these three use seeded random inputs.
+)";
+
+namespace {
+struct Flags : CommandLine {
+  cl::list<std::string> inputs{"input", cl::value_desc("FILE"),
+                               cl::cat(category),
+                               cl::desc("A .npy file for the next input")};
+  cl::opt<std::string> outputDir{"output-dir", cl::value_desc("DIR"),
+                                 cl::cat(category),
+                                 cl::desc("Write DIR/output_<i>.npy")};
+  cl::opt<int> threads{"threads", cl::value_desc("N"), cl::cat(category),
+                       cl::desc("The number of threads (default: all cores)")};
+  cl::opt<bool> check{"check", cl::cat(category),
+                      cl::desc("Compare with the float64 interpreter")};
+  cl::opt<double> tolerance{
+      "tolerance", cl::init(1e-5), cl::value_desc("ERROR"), cl::cat(category),
+      cl::desc("The relative L2 error that --check allows (default: 1e-5)")};
+  cl::opt<bool> bench{"bench", cl::cat(category), cl::desc("Time whole calls")};
+  cl::opt<bool> profile{"profile", cl::cat(category),
+                        cl::desc("Time each kernel")};
+};
+
+/// The inputs of a call, and the run-time sizes that they imply.
+struct Inputs {
+  SmallVector<Tensor, 2> tensors;
+  SmallVector<int64_t> sizes;
+};
+} // namespace
+
+/// Takes the sizes that are still 0 from the extents of `type` that are a
+/// constant times one size.
+static void learnSizes(const Signature &signature, Type type,
+                       ArrayRef<int64_t> shape,
+                       MutableArrayRef<int64_t> sizes) {
+  for (auto [extent, actual] : llvm::zip(getShape(type), shape))
+    for (auto [name, size] : llvm::zip_equal(signature.sizes, sizes))
+      if (size == 0 && extent.getSymbols() == ArrayRef(name))
+        size = std::max<int64_t>(actual / extent.getFactor(), 1);
+}
+
+static FailureOr<Inputs> getInputs(const Flags &flags, ModuleOp model) {
+  Signature signature = getSignature(model);
+  ArrayRef<Type> types = signature.tensors.getInputs();
+  Location loc = getFileLocation(model.getContext(), flags.getModelPath());
+  bool isRandom =
+      flags.inputs.empty() && (flags.check || flags.bench || flags.profile);
+  if (!isRandom && flags.inputs.size() != types.size())
+    return emitError(loc) << "expected an --input for each of the model's "
+                          << types.size() << " inputs, but got "
+                          << flags.inputs.size();
+
+  Inputs inputs{{}, SmallVector<int64_t>(signature.sizes.size())};
+  auto mismatch = [&](size_t index) {
+    ArrayRef<int64_t> actual = inputs.tensors[index].shape;
+    InFlightDiagnostic error =
+        emitError(getFileLocation(loc.getContext(), flags.inputs[index]))
+        << "expected shape " << toString(getShape(types[index]))
+        << " for input " << index << ", but got [" << actual << "]";
+    for (auto [name, size] : llvm::zip_equal(signature.sizes, inputs.sizes))
+      if (size > 0)
+        error << "; " << name << " is " << size;
+    return error;
+  };
+  for (auto [index, path] : llvm::enumerate(flags.inputs)) {
+    FailureOr<Tensor> tensor =
+        readNpy(path, getElementTypeOrSelf(types[index]));
+    if (failed(tensor))
+      return failure();
+    inputs.tensors.push_back(std::move(*tensor));
+    ArrayRef<int64_t> shape = inputs.tensors.back().shape;
+    if (shape.size() != getShape(types[index]).size())
+      return mismatch(index);
+    learnSizes(signature, types[index], shape, inputs.sizes);
+  }
+  for (auto [name, size] : llvm::zip_equal(signature.sizes, inputs.sizes))
+    if (size == 0)
+      return emitError(loc) << "no input file gives the size '" << name
+                            << "'; pass --dim=" << name << "=N";
+  for (auto [index, tensor] : llvm::enumerate(inputs.tensors))
+    if (tensor.shape != evaluateShape(types[index], signature, inputs.sizes))
+      return mismatch(index);
+
+  if (isRandom)
+    inputs.tensors = createRandomInputs(model, inputs.sizes);
+  return inputs;
+}
+
+/// Prints each output's shape, and its error if there is a reference.
+static LogicalResult report(Location loc, ArrayRef<Tensor> outputs,
+                            ArrayRef<Tensor> expected, double tolerance) {
+  bool isClose = true;
+  for (auto [index, output] : llvm::enumerate(outputs)) {
+    llvm::outs() << llvm::formatv("output {0}: [{1}]", index,
+                                  llvm::iterator_range(output.shape));
+    if (!expected.empty()) {
+      double difference = reference::getRelativeError(output, expected[index]);
+      llvm::outs() << llvm::format(", %.1e from float64", difference);
+      isClose &= difference <= tolerance;
+    }
+    llvm::outs() << '\n';
+  }
+  llvm::outs().flush();
+  if (isClose)
+    return success();
+  return emitError(loc)
+         << llvm::formatv(
+                "an output differs from the float64 reference by more than "
+                "{0:e0}; "
+                "if the model is that sensitive to rounding, raise --tolerance",
+                tolerance)
+                .str();
+}
+
+static LogicalResult writeOutputs(StringRef folder, ArrayRef<Tensor> outputs,
+                                  FunctionType types) {
+  if (std::error_code error = llvm::sys::fs::create_directories(folder))
+    return emitError(getFileLocation(types.getContext(), folder))
+           << "cannot create the folder: " << error.message();
+  OutputFiles files(types.getContext());
+  for (auto [index, output, type] :
+       llvm::enumerate(outputs, types.getResults()))
+    if (failed(files.add(folder + "/output_" + Twine(index) + ".npy",
+                         [&](raw_ostream &os) {
+                           writeNpy(os, output, getElementTypeOrSelf(type));
+                         })))
+      return failure();
+  return files.commit();
+}
+
+static LogicalResult run(const Flags &flags) {
+  std::unique_ptr<MLIRContext> context = createContext();
+  Location loc = getFileLocation(context.get(), flags.getModelPath());
+  OwningOpRef<ModuleOp> graph = flags.load(context.get());
+  if (!graph)
+    return failure();
+  FailureOr<Inputs> inputs = getInputs(flags, *graph);
+  if (failed(inputs))
+    return failure();
+  std::unique_ptr<Executable> model =
+      Executable::load(graph->clone(), flags.getOptions());
+  if (!model)
+    return failure();
+  auto check = [&](int status) -> LogicalResult {
+    if (status == runtime::Success)
+      return success();
+    return emitError(loc, "cannot run: ") << model->getStatusText(status);
+  };
+
+  runtime::Context *running = nullptr;
+  llvm::scope_exit cleanUp([&] { model->destroy(running); });
+  Arguments arguments(model->signature, inputs->tensors, inputs->sizes);
+  auto call = [&] {
+    return model->run(running, arguments.getTensors(), arguments.getSizes());
+  };
+  if (failed(check(model->create(flags.threads, &running))) ||
+      failed(check(call())))
+    return failure();
+
+  SmallVector<Tensor, 2> outputs = arguments.getOutputs();
+  FailureOr<SmallVector<Tensor, 2>> expected = SmallVector<Tensor, 2>();
+  if (flags.check)
+    expected = runReference(*graph, inputs->tensors, inputs->sizes);
+  if (failed(expected) ||
+      failed(report(loc, outputs, *expected, flags.tolerance)))
+    return failure();
+
+  if (flags.bench) {
+    int64_t flops = 0;
+    for (const Dispatch &dispatch : model->dispatches)
+      flops += evaluate(dispatch.flops, model->signature, inputs->sizes);
+    printBenchmark(call, flops);
+  }
+  if (flags.profile && failed(check(printProfile(
+                           *model, arguments, inputs->sizes, flags.threads))))
+    return failure();
+  if (flags.outputDir.empty())
+    return success();
+  return writeOutputs(flags.outputDir, outputs, model->signature.tensors);
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  Flags flags;
+  flags.parse(argc, argv, kOverview);
+  return failed(run(flags));
+}
