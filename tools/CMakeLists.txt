@@ -1,8 +1,11 @@
+add_custom_target(vitattn-tools)
+
 # vitattn_add_tool(name source...), with the sources in the folder `name`.
 function(vitattn_add_tool name)
   list(TRANSFORM ARGN PREPEND ${name}/)
   add_executable(${name} ${name}/${name}.cpp ${ARGN})
   vitattn_configure(${name} VitAttnDriver)
+  add_dependencies(vitattn-tools ${name})
   install(TARGETS ${name})
 endfunction()
 

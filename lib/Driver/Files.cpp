@@ -95,28 +95,37 @@ LogicalResult OutputFiles::report(StringRef path, std::error_code error) {
 FailureOr<std::string>
 OutputFiles::add(const Twine &path,
                  function_ref<void(llvm::raw_pwrite_stream &)> write) {
+  namespace fs = llvm::sys::fs;
   std::string target = path.str();
-  if (llvm::sys::fs::is_directory(target))
-    return report(target, make_error_code(std::errc::is_a_directory));
+  if (SmallString<128> linked;
+      fs::is_symlink_file(target) && !fs::real_path(target, linked))
+    target = linked.str();
+
+  // Standard output, a device or a pipe has no old contents to keep.
+  bool isStream =
+      target == "-" || (fs::exists(target) && !fs::is_regular_file(target));
   // LLVM's TempFile would take a `%` in the folder's name for a wildcard. The
   // leading "./" keeps other programs from taking the name for an option.
   std::string temporary = llvm::formatv(
       "{0}{1}.{2:x-}.tmp", llvm::sys::path::is_relative(target) ? "./" : "",
       target, llvm::sys::Process::GetRandomNumber());
   std::error_code error;
-  llvm::raw_fd_ostream os(temporary, error, llvm::sys::fs::CD_CreateNew);
+  llvm::raw_fd_ostream os(isStream ? target : temporary, error,
+                          isStream ? fs::CD_OpenExisting : fs::CD_CreateNew);
   if (error)
     return report(target, error);
-  llvm::sys::RemoveFileOnSignal(temporary);
-  pending.emplace_back(target, temporary);
+  if (!isStream) {
+    llvm::sys::RemoveFileOnSignal(temporary);
+    pending.emplace_back(target, temporary);
+  }
 
   write(os);
-  os.close();
+  os.flush();
   error = os.error();
   os.clear_error();
   if (error)
     return report(target, error);
-  return temporary;
+  return isStream ? target : temporary;
 }
 
 LogicalResult OutputFiles::commit() {

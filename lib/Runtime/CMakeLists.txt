@@ -23,5 +23,5 @@ set_source_files_properties(Bitcode.cpp PROPERTIES
   OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/runtime.bc
   COMPILE_OPTIONS -Wa,-I${CMAKE_CURRENT_BINARY_DIR})
 
-# Never built; it gives the linter the runtime's compile command.
-add_library(VitAttnRuntime OBJECT EXCLUDE_FROM_ALL Runtime.cpp)
+# Never linked; it puts the runtime under the project's warnings and linter.
+add_library(VitAttnRuntime OBJECT Runtime.cpp)

@@ -28,8 +28,10 @@ FailureOr<CPU> CPU::get(StringRef name, Location loc) {
     cpu.name = name;
     SmallVector<StringRef> listed;
     llvm::X86::getFeaturesForCPU(name, listed);
-    for (StringRef feature : listed)
+    for (StringRef feature : listed) {
       has[feature] = true;
+      llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/true, has);
+    }
   } else {
     return emitError(loc) << "unknown CPU '" << name << "'; use native, "
                           << "x86-64-v3 (AVX2), x86-64-v4 (AVX-512), or an "

@@ -108,11 +108,12 @@ static void linkRuntime(llvm::Module &module) {
 /// of models link into one program.
 static LogicalResult renameSymbols(llvm::Module &module, StringRef name,
                                    Location loc) {
-  SmallVector<std::pair<llvm::GlobalObject *, std::string>> exports;
-  for (llvm::GlobalObject &object : module.global_objects()) {
+  SmallVector<std::pair<llvm::GlobalValue *, std::string>> exports;
+  for (llvm::GlobalValue &object : module.global_values()) {
     if (object.isDeclaration())
       continue;
-    object.setComdat(nullptr);
+    if (auto *defined = dyn_cast<llvm::GlobalObject>(&object))
+      defined->setComdat(nullptr);
     object.setVisibility(llvm::GlobalValue::DefaultVisibility);
     object.setDSOLocal(true);
     if (StringRef suffix = object.getName();

@@ -6,7 +6,6 @@
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -25,22 +24,17 @@ int main(int argc, char **argv) {
     return asMainReturnCode(
         MlirOptMain(argc, argv, inputPath, outputPath, registry));
 
+  std::unique_ptr<MLIRContext> context = createContext();
   std::unique_ptr<llvm::MemoryBuffer> input =
-      readFile(createContext().get(), inputPath);
+      readFile(context.get(), inputPath);
   if (!input)
     return EXIT_FAILURE;
   // Unlike upstream's driver, this keeps an existing output if a pass fails.
-  llvm::Error error = llvm::writeToOutput(outputPath, [&](raw_ostream &os) {
-    if (failed(MlirOptMain(os, std::move(input), registry, config)))
-      return llvm::errorCodeToError(
-          make_error_code(std::errc::operation_canceled));
-    return llvm::Error(llvm::Error::success());
-  });
-  if (!error)
-    return EXIT_SUCCESS;
-  if (std::error_code code = llvm::errorToErrorCode(std::move(error));
-      code != std::errc::operation_canceled)
-    llvm::WithColor::error(llvm::errs(), outputPath)
-        << "cannot write the file: " << code.message() << '\n';
-  return EXIT_FAILURE;
+  OutputFiles files(context.get());
+  LogicalResult result = failure();
+  auto write = [&](raw_ostream &os) {
+    result = MlirOptMain(os, std::move(input), registry, config);
+  };
+  return failed(files.add(outputPath, write)) || failed(result) ||
+         failed(files.commit());
 }

@@ -64,6 +64,8 @@ private:
   void forEachKeyBlock(function_ref<void(const Interval &)> callback) const;
 
   void start(const Task &task, const QueryTile &tile) const;
+  void prefetchWeights(const Task &task, const QueryTile &tile,
+                       const Span &keyRows) const;
   Vectors computeScores(const Task &task, const QueryTile &tile,
                         const Interval &block) const;
   Vectors exponentiate(const QueryTile &tile, const Interval &block,
@@ -153,6 +155,21 @@ void AttentionEmitter::start(const Task &task, const QueryTile &tile) const {
   });
 }
 
+/// The weights are stored in one burst at the end. Fetching their cache lines
+/// beforehand, as many with each tile as it has scores for, hides that wait.
+void AttentionEmitter::prefetchWeights(const Task &task, const QueryTile &tile,
+                                       const Span &keyRows) const {
+  constexpr int64_t kLine = exec::kBufferAlignment / sizeof(float);
+  int64_t width = llvm::size(tile.vectors) * b.getLanes();
+  Int first = keyRows.begin * width / kLine;
+  for (int64_t count :
+       llvm::seq(llvm::divideCeilSigned(keyRows.bound * width, kLine))) {
+    Int line = first + count;
+    Int query = tile.vectors.front().begin + line % width;
+    task.operands.back().at(query, line / width * kLine).prefetch();
+  }
+}
+
 /// Stores the block's scores, and returns each query's largest so far.
 Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
                                         const Interval &block) const {
@@ -166,6 +183,8 @@ Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
   };
 
   b.forEachRowTile(block, getTileRows(tile), [&](const Span &rows) {
+    if (returnsWeights)
+      prefetchWeights(task, tile, rows);
     SmallVector<Vectors, 4> strips =
         multiplyTile(b, task.operands[Key], rows, keyDepth, tile.queries,
                      llvm::size(tile.vectors));

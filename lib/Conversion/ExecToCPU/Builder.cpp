@@ -133,6 +133,10 @@ void Pointer::store(Value value) const {
                         getAlignment(value.getType()));
 }
 
+void Pointer::prefetch() const {
+  LLVM::Prefetch::create(*builder, address, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+}
+
 Vec Pointer::loadVector() const {
   return {builder, load(builder->getVectorType(element))};
 }

@@ -85,6 +85,9 @@ struct Pointer {
   Value load(Type type = nullptr) const;
   void store(Value value) const;
 
+  /// Starts to fetch the cache line into L2. Any address is safe.
+  void prefetch() const;
+
   Vec loadVector() const;
   /// Loads the element into every lane.
   Vec loadSplat() const;

@@ -182,19 +182,28 @@ void Matrix::storeRow(Int row, const Span &span, Vec value) const {
                                 getElementBytes(base.element));
 }
 
-Vectors Matrix::load(const Span &rowSpan, const Span &columnSpan) const {
+/// Moves the origin to the spans' start where it can. Every element is then a
+/// constant distance from one address, which LLVM does not always work out.
+Matrix Matrix::rebase(Span &rowSpan, Span &columnSpan) const {
+  Int row = rows.isSplit() ? 0 : std::exchange(rowSpan.begin, 0);
+  Int column = columns.isSplit() ? 0 : std::exchange(columnSpan.begin, 0);
+  return from(row, column);
+}
+
+Vectors Matrix::load(Span rowSpan, Span columnSpan) const {
+  Matrix near = rebase(rowSpan, columnSpan);
   Builder &b = *base.builder;
   Vectors values;
   while (llvm::size(values) < rowSpan.bound) {
     int64_t position = llvm::size(values);
     if (!shouldTranspose(rowSpan, position)) {
-      values.push_back(loadRow(rowSpan[position], columnSpan));
+      values.push_back(near.loadRow(rowSpan[position], columnSpan));
       continue;
     }
     for (int64_t place : llvm::seq(kRowGroup)) {
       SmallVector<Value> pieces;
       for (int64_t lane = place; lane < b.getLanes(); lane += kRowGroup)
-        pieces.push_back(at(rowSpan[position], columnSpan[lane])
+        pieces.push_back(near.at(rowSpan[position], columnSpan[lane])
                              .load(VectorType::get({kRowGroup}, base.element)));
       values.push_back({&b, concatenate(b, pieces)});
     }
@@ -211,8 +220,8 @@ Vectors Matrix::load(const Span &rowSpan, const Span &columnSpan) const {
   return values;
 }
 
-void Matrix::store(const Span &rowSpan, const Span &columnSpan,
-                   Vectors values) const {
+void Matrix::store(Span rowSpan, Span columnSpan, Vectors values) const {
+  Matrix near = rebase(rowSpan, columnSpan);
   Builder &b = *base.builder;
   if (isBoolean)
     for (Vec &mask : values)
@@ -221,14 +230,14 @@ void Matrix::store(const Span &rowSpan, const Span &columnSpan,
 
   for (int64_t position = 0; position < rowSpan.bound;) {
     if (!shouldTranspose(rowSpan, position)) {
-      storeRow(rowSpan[position], columnSpan, values[position]);
+      near.storeRow(rowSpan[position], columnSpan, values[position]);
       ++position;
       continue;
     }
     auto group = MutableArrayRef(values).slice(position, kRowGroup);
     transposeBlocks(group);
     for (int64_t lane : llvm::reverse(llvm::seq(columnSpan.bound)))
-      at(rowSpan[position], columnSpan[lane])
+      near.at(rowSpan[position], columnSpan[lane])
           .store(takeLanes(group[lane % kRowGroup], lane - lane % kRowGroup,
                            kRowGroup));
     position += kRowGroup;

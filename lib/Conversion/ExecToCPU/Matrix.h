@@ -25,16 +25,18 @@ public:
   Matrix(Pointer base, int64_t width);
 
   Matrix transposed() const;
-  /// Returns the matrix that starts at an element. No dimension may be split.
+  /// Returns the matrix that starts at an element. Along a split dimension it
+  /// is valid only from 0, or for its first index.
   Matrix from(Int row, Int column) const;
   Pointer at(Int row, Int column) const;
 
   /// Loads one vector for each row. Lanes past the columns hold any value.
-  Vectors load(const Span &rowSpan, const Span &columnSpan) const;
-  void store(const Span &rowSpan, const Span &columnSpan, Vectors values) const;
+  Vectors load(Span rowSpan, Span columnSpan) const;
+  void store(Span rowSpan, Span columnSpan, Vectors values) const;
 
 private:
   Int getOffset(const Dimension &dimension, Int index) const;
+  Matrix rebase(Span &rowSpan, Span &columnSpan) const;
   /// Returns true if four rows from `position` should move as a transpose.
   bool shouldTranspose(const Span &rowSpan, int64_t position) const;
   Vec loadRow(Int row, const Span &columnSpan) const;

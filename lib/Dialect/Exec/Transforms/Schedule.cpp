@@ -114,11 +114,9 @@ ScheduleAttr Scheduler::schedule(exec::MatmulOp op) const {
   return get(rows, columns);
 }
 
-// A task takes a block of keys and values at a time into L1, and applies it to
-// each of its query tiles.
+// A task applies one block of keys and values, which stays in L2, to each of
+// its query tiles. A tile's scores for the block stay in L1.
 ScheduleAttr Scheduler::schedule(exec::AttentionOp op) const {
-  constexpr int64_t kMinKeys = 48;
-
   Layout output = op.getOutput();
   int64_t batch = output[Batch].getSize().getFactor();
   int64_t queryCount = estimateSize(output[Rows]);
@@ -129,7 +127,8 @@ ScheduleAttr Scheduler::schedule(exec::AttentionOp op) const {
                                      estimateSize(output[Columns]));
 
   Cut keys(keyCount, std::lcm(2 * tileRows, kRowGroup),
-           std::max(kMinKeys, cpu.l1Bytes / headBytes));
+           std::min(cpu.l1Bytes / 2 / (tileColumns * kFloatBytes),
+                    cpu.l2Bytes / 4 / headBytes));
   // Returned weights wait in L2 until their row's sum is known.
   int64_t queryBytes =
       headBytes + (op.getWeightsAttr() ? keyCount * kFloatBytes : 0);

@@ -1,6 +1,7 @@
 vitattn_add_library(VitAttnDialect
   ArithmeticOps.cpp
   Extent.cpp
+  GraphBuilder.cpp
   Layout.cpp
   MovementOps.cpp
   ScalarRegion.cpp

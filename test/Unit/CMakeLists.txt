@@ -1,0 +1,25 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(vitattn-unit-tests
+  GraphTest.cpp
+  Harness.cpp
+  LayerTest.cpp
+  LayoutTest.cpp
+  PitfallTest.cpp
+  ReferenceTest.cpp
+)
+vitattn_configure(vitattn-unit-tests
+  VitAttnDriver VitAttnThreadPool GTest::gtest_main)
+set_target_properties(vitattn-unit-tests PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+gtest_discover_tests(vitattn-unit-tests)
+
+# The pool is built again here, under ThreadSanitizer.
+add_executable(vitattn-pool-tests
+  ThreadPoolTest.cpp ${PROJECT_SOURCE_DIR}/lib/Runtime/ThreadPool.cpp)
+target_compile_options(vitattn-pool-tests PRIVATE -g -fsanitize=thread)
+target_link_libraries(vitattn-pool-tests -fsanitize=thread GTest::gtest_main)
+set_target_properties(vitattn-pool-tests PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME ThreadPool COMMAND vitattn-pool-tests)

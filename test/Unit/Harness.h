@@ -1,0 +1,104 @@
+//===- Harness.h - Builds, runs and judges small models ---------*- C++ -*-===//
+
+#ifndef VITATTN_TEST_UNIT_HARNESS_H
+#define VITATTN_TEST_UNIT_HARNESS_H
+
+#include "vitattn/Dialect/VitAttn/IR/GraphBuilder.h"
+#include "vitattn/Driver/Executable.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "gtest/gtest.h"
+
+#include <random>
+
+namespace mlir::vitattn::test {
+
+using reference::Tensor;
+using Tensors = SmallVector<Tensor, 2>;
+
+inline constexpr double kTolerance = 1e-5;
+
+/// Returns a tensor that repeats `values` until it is full.
+Tensor makeTensor(ArrayRef<int64_t> shape, ArrayRef<double> values);
+
+testing::AssertionResult isClose(const Tensor &actual, const Tensor &expected);
+/// Also checks that rows sum to 1 and that zeros are exact.
+testing::AssertionResult areWeights(const Tensor &actual,
+                                    const Tensor &expected);
+
+/// Seeded choices that are the same with every standard library.
+class Random {
+public:
+  explicit Random(uint32_t seed) : generator(seed) {}
+
+  int64_t between(int64_t low, int64_t high) {
+    return low + int64_t(generator() % (high - low + 1));
+  }
+  bool flip() { return between(0, 1) == 1; }
+  template <typename T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, llvm::size(choices) - 1)];
+  }
+  SmallVector<int64_t> permutation(int64_t count);
+  /// Uniform values with the given standard deviation.
+  Tensor tensor(ArrayRef<int64_t> shape, double deviation = 1);
+
+private:
+  std::mt19937 generator;
+};
+
+/// A way to compile a model.
+struct Mode {
+  std::string cpu, scheduleFor;
+  bool optimize = true;
+};
+
+/// This machine's kernels, AVX-512's tiles and plain x86-64, fused and not.
+ArrayRef<Mode> getModes();
+
+/// A model under construction, together with its inputs.
+class Model : public GraphBuilder {
+public:
+  Model();
+
+  /// Returns a run-time size that will be `value`.
+  Extent size(StringRef name, int64_t value);
+  SmallVector<int64_t> evaluate(ArrayRef<Extent> shape) const;
+
+  Value input(const Tensor &tensor);
+  Value input(const Tensor &tensor, ArrayRef<Extent> shape, Type element = {});
+  Value weight(const Tensor &tensor);
+  Value add(Value lhs, Value rhs) { return map<arith::AddFOp>(lhs, rhs); }
+  /// Returns `isnan(x) ? 0 : x`.
+  Value guard(Value tensor);
+
+  /// Ends the model, and returns what the float64 interpreter makes of it.
+  Tensors finish(ValueRange results);
+
+  /// Runs the compiled model, on 1 and on 3 threads, with every tensor and the
+  /// workspace against a guard page at one end and then at the other, and with
+  /// NaN in all memory that it should only write. All runs must agree exactly.
+  Tensors run(const Mode &mode);
+
+  /// Runs each of `modes`, and expects the interpreter's results.
+  void check(ValueRange results, ArrayRef<Mode> modes = getModes());
+
+  /// Returns a copy after a textual pass pipeline, which must succeed.
+  OwningOpRef<ModuleOp> transform(StringRef pipeline);
+  /// Returns how many ops of a kind are left after `--vitattn-optimize`.
+  int64_t countOptimized(StringRef opName);
+  Tensors interpret(ModuleOp transformed);
+
+private:
+  SmallVector<int64_t> getSizes(ModuleOp of) const;
+
+  OwningOpRef<ModuleOp> module;
+  func::FuncOp function;
+  Tensors inputs;
+  llvm::StringMap<int64_t> sizes;
+};
+
+} // namespace mlir::vitattn::test
+
+#endif // VITATTN_TEST_UNIT_HARNESS_H

@@ -1,0 +1,39 @@
+"""Configures two suites: test/, and the manual's examples in docs/examples."""
+
+import os
+import shlex
+import shutil
+import subprocess
+
+import lit.formats
+
+is_examples = os.path.basename(config.test_exec_root) == "examples"
+examples = os.path.join(config.source_root, "docs", "examples")
+
+config.name = "examples" if is_examples else "vitattn"
+config.test_source_root = examples if is_examples else os.path.dirname(__file__)
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.suffixes = [".mlir", ".test"] + ([] if is_examples else [".c"])
+config.excludes = ["Inputs", "Unit"]
+
+path = [os.path.join(config.build_root, "bin"), config.llvm_tools, os.environ["PATH"]]
+config.environment["PATH"] = os.pathsep.join(path)
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.substitutions += [
+    ("%examples", shlex.quote(examples)),
+    ("%source", shlex.quote(config.source_root)),
+    ("%build", shlex.quote(config.build_root)),
+    ("%python", shlex.quote(config.python)),
+    ("%c99", "cc -std=c99 -pedantic -Wall -Wextra -Werror -O1"),
+]
+
+if shutil.which("qemu-x86_64"):
+    config.available_features.add("qemu")
+if (
+    subprocess.run([config.python, "-c", "import numpy, onnx"], check=False).returncode
+    == 0
+):
+    config.available_features.add("python-packages")
+# Tests that need 9 GB of memory: lit --param large=1
+if lit_config.params.get("large"):
+    config.available_features.add("large")
