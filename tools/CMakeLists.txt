@@ -10,6 +10,7 @@ function(vitattn_add_tool name)
 endfunction()
 
 vitattn_add_tool(vitattn-compile)
+vitattn_add_tool(vitattn-import)
 vitattn_add_tool(vitattn-opt)
 vitattn_add_tool(vitattn-run Timing.cpp)
 target_link_libraries(vitattn-run PUBLIC VitAttnThreadPool)

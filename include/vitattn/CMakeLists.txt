@@ -29,6 +29,9 @@ foreach(dialect VitAttn Exec)
     Passes.md -gen-pass-doc)
 endforeach()
 
+vitattn_tablegen(Dialect/VitAttn/IR/VitAttnBase.td
+  VitAttnEnums.h.inc -gen-enum-decls
+  VitAttnEnums.cpp.inc -gen-enum-defs)
 vitattn_tablegen(Dialect/Exec/IR/ExecOps.td
   ExecTypes.h.inc "-gen-typedef-decls -typedefs-dialect=exec"
   ExecTypes.cpp.inc "-gen-typedef-defs -typedefs-dialect=exec")

@@ -4,7 +4,8 @@ vitattn_add_library(VitAttnDriver
   Executable.cpp
   Files.cpp
   Npy.cpp
-  LINK VitAttnPipelines VitAttnReference VitAttnTarget
+  Report.cpp
+  LINK VitAttnImport VitAttnPipelines VitAttnReference VitAttnTarget
 )
 set_source_files_properties(CommandLine.cpp PROPERTIES
   COMPILE_DEFINITIONS VITATTN_VERSION="${PROJECT_VERSION}")

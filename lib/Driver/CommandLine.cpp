@@ -1,4 +1,4 @@
-//===- CommandLine.cpp - The flags that the compiling tools share ---------===//
+//===- CommandLine.cpp - The flags that the tools share -------------------===//
 
 #include "vitattn/Driver/CommandLine.h"
 
@@ -9,7 +9,14 @@ using namespace mlir;
 using namespace mlir::vitattn;
 namespace cl = llvm::cl;
 
-/// libLLVM registers hundreds of flags of its own, `--threads` among them.
+void vitattn::setVersionPrinter() {
+  cl::SetVersionPrinter([](raw_ostream &os) {
+    os << "vitattn " VITATTN_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
+  });
+}
+
+/// libLLVM registers hundreds of flags of its own, `--threads` among them, and
+/// they must go before the first of ours arrives. Returns our category's name.
 static const char *removeLLVMFlags() {
   for (cl::Option *option :
        llvm::to_vector(llvm::make_second_range(cl::getRegisteredOptions())))
@@ -19,10 +26,48 @@ static const char *removeLLVMFlags() {
   return "Options";
 }
 
-CommandLine::CommandLine()
+ModelFlags::ModelFlags()
     : category(removeLLVMFlags()),
       model(cl::Positional, cl::desc("MODEL"), cl::cat(category)),
-      name(
+      maps("attention-maps", cl::value_desc("BLOCKS"), cl::cat(category),
+           cl::desc(
+               "Add outputs with the attention weights of all, last or 0,5")),
+      mapForm("attention-map-form", cl::init("full"), cl::value_desc("FORM"),
+              cl::cat(category),
+              cl::desc("full (default), mean over the heads, or the class "
+                       "token's row: class")),
+      dims("dim", cl::CommaSeparated, cl::value_desc("NAME=N"),
+           cl::cat(category),
+           cl::desc("Fix a run-time size, as in --dim=batch=8")) {}
+
+void ModelFlags::parse(int argc, char **argv, StringRef overview) {
+  setVersionPrinter();
+  std::string details;
+  llvm::raw_string_ostream os(details);
+  StringRef problem;
+  if (!cl::ParseCommandLineOptions(argc, argv, overview, &os))
+    problem = "the command line is not valid";
+  else if (model.empty())
+    problem = "no model was given";
+  else if (mapForm.getNumOccurrences() > 0 && maps.empty())
+    problem = "--attention-map-form needs --attention-maps";
+  else
+    return;
+  llvm::errs() << details;
+  llvm::WithColor::error() << problem << "; see " << argv[0] << " --help\n";
+  std::exit(EXIT_FAILURE);
+}
+
+OwningOpRef<ModuleOp> ModelFlags::load(MLIRContext *context) const {
+  OwningOpRef<ModuleOp> module = loadModel(context, model, dims);
+  if (module && maps.getNumOccurrences() > 0 &&
+      failed(addAttentionMaps(*module, maps, mapForm)))
+    return nullptr;
+  return module;
+}
+
+CompileFlags::CompileFlags()
+    : name(
           "name", cl::value_desc("NAME"), cl::cat(category),
           cl::desc("The prefix of the C symbols (default: the output's stem)")),
       cpu("cpu", cl::init("native"), cl::value_desc("CPU"), cl::cat(category),
@@ -30,9 +75,6 @@ CommandLine::CommandLine()
       scheduleFor("schedule-for", cl::Hidden, cl::value_desc("CPU"),
                   cl::cat(category),
                   cl::desc("Use another CPU's tiles and vector width")),
-      dims("dim", cl::CommaSeparated, cl::value_desc("NAME=N"),
-           cl::cat(category),
-           cl::desc("Fix a run-time size, as in --dim=batch=8")),
       target("target", cl::desc("Where the model runs"), cl::cat(category),
              cl::values(clEnumValN(Target::CPU, "cpu", "x86-64 (default)"))),
       precision("precision", cl::desc("The arithmetic inside the model"),
@@ -41,34 +83,14 @@ CommandLine::CommandLine()
       noOptimize("no-optimize", cl::cat(category),
                  cl::desc("Compile the graph as written, with no fusion")),
       remarks("remarks", cl::cat(category),
-              cl::desc("Say for each softmax whether it fused, and why not")) {}
+              cl::desc("Say for each softmax whether it fused, and why not")),
+      requireFusion("require-fusion", cl::cat(category),
+                    cl::desc("Fail if any attention is not fused")),
+      externalWeights(
+          "external-weights", cl::cat(category),
+          cl::desc("Put the weights in NAME.weights, as is done past 2 GB")) {}
 
-void vitattn::setVersionPrinter() {
-  cl::SetVersionPrinter([](raw_ostream &os) {
-    os << "vitattn " VITATTN_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
-  });
-}
-
-void CommandLine::parse(int argc, char **argv, StringRef overview) {
-  setVersionPrinter();
-  std::string problems;
-  llvm::raw_string_ostream os(problems);
-  if (cl::ParseCommandLineOptions(argc, argv, overview, &os) && !model.empty())
-    return;
-  llvm::errs() << problems;
-  llvm::WithColor::error() << (model.empty() ? "no model was given"
-                                             : "the command line is not valid")
-                           << "; see " << argv[0] << " --help\n";
-  std::exit(EXIT_FAILURE);
-}
-
-OwningOpRef<ModuleOp> CommandLine::load(MLIRContext *context) const {
-  OwningOpRef<ModuleOp> module = loadModel(context, model);
-  if (!module || failed(bindSizes(*module, dims)))
-    return nullptr;
-  return module;
-}
-
-CompileOptions CommandLine::getOptions() const {
-  return {name, cpu, scheduleFor, !noOptimize, remarks};
+CompileOptions CompileFlags::getOptions() const {
+  return {name,    cpu,           scheduleFor,    !noOptimize,
+          remarks, requireFusion, externalWeights};
 }

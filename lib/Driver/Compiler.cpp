@@ -3,11 +3,17 @@
 #include "vitattn/Driver/Compiler.h"
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"
+#include "vitattn/Dialect/VitAttn/Transforms/AttentionSites.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 #include "vitattn/Driver/Files.h"
+#include "vitattn/Import/ONNX.h"
 #include "vitattn/Pipelines/Pipelines.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -23,14 +29,21 @@ std::unique_ptr<MLIRContext> vitattn::createContext() {
   return context;
 }
 
-OwningOpRef<ModuleOp> vitattn::loadModel(MLIRContext *context, StringRef path) {
+OwningOpRef<ModuleOp> vitattn::loadModel(MLIRContext *context, StringRef path,
+                                         ArrayRef<std::string> bindings) {
   std::unique_ptr<llvm::MemoryBuffer> file = readFile(context, path);
   if (!file)
     return nullptr;
+  if (llvm::sys::path::extension(path).equals_insensitive(".onnx"))
+    return importONNX(context, std::move(file), path, bindings);
+
   // Shared, so that bytecode's weights can stay in the mapped file.
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(file), SMLoc());
-  return parseSourceFile<ModuleOp>(sources, context);
+  OwningOpRef<ModuleOp> model = parseSourceFile<ModuleOp>(sources, context);
+  if (!model || failed(bindSizes(*model, bindings)))
+    return nullptr;
+  return model;
 }
 
 static LogicalResult runPipeline(ModuleOp module,
@@ -40,53 +53,126 @@ static LogicalResult runPipeline(ModuleOp module,
   return pm.run(module);
 }
 
-LogicalResult vitattn::bindSizes(ModuleOp model,
-                                 ArrayRef<std::string> bindings) {
+static LogicalResult runOnGraph(ModuleOp model, std::unique_ptr<Pass> pass) {
   if (failed(getGraph(model)))
     return failure();
   return runPipeline(model, [&](OpPassManager &pm) {
-    pm.addNestedPass<func::FuncOp>(
-        createNameSizesPass({llvm::to_vector(bindings)}));
+    pm.addNestedPass<func::FuncOp>(std::move(pass));
   });
+}
+
+LogicalResult vitattn::bindSizes(ModuleOp model,
+                                 ArrayRef<std::string> bindings) {
+  return runOnGraph(model, createNameSizesPass({llvm::to_vector(bindings)}));
+}
+
+LogicalResult vitattn::addAttentionMaps(ModuleOp model, StringRef blocks,
+                                        StringRef form) {
+  return runOnGraph(model,
+                    createAddAttentionMapsPass({blocks.str(), form.str()}));
+}
+
+static func::FuncOp getFunction(ModuleOp model) {
+  return *model.getOps<func::FuncOp>().begin();
 }
 
 Signature vitattn::getSignature(ModuleOp model) {
-  func::FuncOp function = *model.getOps<func::FuncOp>().begin();
+  func::FuncOp function = getFunction(model);
   return {function.getFunctionType(), getSizeNames(function)};
 }
 
-static SmallVector<Dispatch> listDispatches(ModuleOp module) {
+ExtentSum CompiledModel::getFlops() const {
+  ExtentSum total;
+  for (const Dispatch &dispatch : dispatches)
+    for (const Extent &term : dispatch.flops.getTerms())
+      total += term;
+  return total;
+}
+
+/// Without F16C, LLVM would call its runtime library to convert.
+static LogicalResult checkTypes(func::FuncOp function, const CPU &cpu) {
+  bool hasHalves = false;
+  function.walk([&](Operation *op) {
+    for (Type type :
+         llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()))
+      hasHalves |= type.isF16();
+  });
+  if (hasHalves && !StringRef(cpu.features).contains("f16c"))
+    return emitError(function.getLoc(), "float16 tensors need a CPU with F16C; "
+                                        "use --cpu=x86-64-v3 or later");
+  return success();
+}
+
+static LogicalResult summarizeAttentions(func::FuncOp function,
+                                         bool requireFusion,
+                                         CompiledModel &compiled) {
+  bool isAcceptable = true;
+  for (const AttentionSite &site : findAttentionSites(function)) {
+    auto softmax = dyn_cast<SoftmaxOp>(site.op);
+    StringRef reason = softmax ? explainNotFused(softmax) : "";
+    if (softmax && requireFusion) {
+      emitError(softmax.getLoc())
+          << "attention " << compiled.attentions.size()
+          << " is not fused, because " << reason
+          << "; without --require-fusion it runs unfused";
+      isAcceptable = false;
+    }
+    compiled.attentions.push_back({site.op->getLoc(), site.batch, site.heads,
+                                   site.queries, site.keys, site.headSize,
+                                   reason.str()});
+  }
+  return success(isAcceptable);
+}
+
+static void summarizeProgram(ModuleOp module, CompiledModel &compiled) {
   SymbolTable symbols(module);
-  SmallVector<Dispatch> dispatches;
-  module.walk([&](exec::DispatchOp op) {
-    dispatches.push_back(
+  exec::ProgramOp program = *module.getOps<exec::ProgramOp>().begin();
+  for (auto op : program.getOps<exec::DispatchOp>())
+    compiled.dispatches.push_back(
         {op.getKernel().str(),
          symbols.lookup<exec::KernelOpInterface>(op.getKernel()).getFlops()});
-  });
-  return dispatches;
+  compiled.kernelCount =
+      llvm::range_size(module.getOps<exec::KernelOpInterface>());
+  compiled.workspaceBytes = program.getWorkspaceAttr().getValue();
+  if (ElementsAttr weights = program.getWeightsAttr())
+    compiled.weightBytes = weights.getNumElements();
 }
 
 FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
                                           const CompileOptions &options) {
   FailureOr<CPU> cpu =
       CPU::get(options.cpu, UnknownLoc::get(model->getContext()));
-  if (failed(cpu) || failed(bindSizes(*model, {})))
+  if (failed(cpu) || failed(bindSizes(*model, {})) ||
+      failed(checkTypes(getFunction(*model), *cpu)))
     return failure();
-  CompiledModel compiled{getSignature(*model), {}, nullptr};
+  CompiledModel compiled;
+  compiled.signature = getSignature(*model);
+  SmallVector<DenseResourceElementsHandle> resources;
+  for (auto constant : getFunction(*model).getOps<arith::ConstantOp>())
+    if (auto resource =
+            dyn_cast<DenseResourceElementsAttr>(constant.getValue()))
+      resources.push_back(resource.getRawHandle());
 
   StringRef tiles =
       options.scheduleFor.empty() ? options.cpu : options.scheduleFor;
-  if (failed(runPipeline(*model, [&](OpPassManager &pm) {
-        if (options.optimize)
-          buildOptimizePipeline(pm, tiles, options.remarks);
-        buildPlanPipeline(pm, tiles);
+  if (options.optimize && failed(runPipeline(*model, [&](OpPassManager &pm) {
+        buildOptimizePipeline(pm, tiles, options.remarks);
       })))
     return failure();
-  compiled.dispatches = listDispatches(*model);
+  if (failed(summarizeAttentions(getFunction(*model), options.requireFusion,
+                                 compiled)) ||
+      failed(runPipeline(
+          *model, [&](OpPassManager &pm) { buildPlanPipeline(pm, tiles); })))
+    return failure();
+  summarizeProgram(*model, compiled);
+  if (options.releaseWeights)
+    for (DenseResourceElementsHandle resource : resources)
+      std::ignore = AsmResourceBlob(std::move(*resource.getBlob()));
 
   if (failed(runPipeline(*model, buildLLVMPipeline)))
     return failure();
-  compiled.code = MachineCode::create(*model, *cpu, options.name);
+  compiled.code =
+      MachineCode::create(*model, *cpu, options.name, options.externalWeights);
   if (!compiled.code)
     return failure();
   return compiled;

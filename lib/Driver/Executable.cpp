@@ -8,6 +8,7 @@
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/SmallVectorMemoryBuffer.h"
 
 #include <random>
@@ -28,9 +29,23 @@ std::unique_ptr<Executable> Executable::load(OwningOpRef<ModuleOp> model,
   SmallVector<char, 0> object;
   llvm::raw_svector_ostream os(object);
   compiled->code->emit(MachineCode::Format::Object, os);
-  compiled->code.reset();
 
   auto executable = std::make_unique<Executable>();
+  if (compiled->code->hasWeightFile()) {
+    SmallString<128> folder;
+    llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, folder);
+    FailureOr<std::string> path =
+        executable->files.emplace(loc.getContext())
+            .add(folder + "/vitattn.weights", [&](raw_ostream &file) {
+              compiled->code->emitWeightFile(file);
+            });
+    if (failed(path) ||
+        !(executable->weights = readFile(loc.getContext(), *path)))
+      return nullptr;
+    executable->weightPath = *path;
+  }
+  compiled->code.reset();
+  executable->flops = compiled->getFlops();
   executable->signature = compiled->signature;
   executable->dispatches = compiled->dispatches;
   std::unique_ptr<llvm::orc::LLJIT> &jit = executable->jit;
@@ -44,17 +59,31 @@ std::unique_ptr<Executable> Executable::load(OwningOpRef<ModuleOp> model,
       error = jit->lookup(symbol).moveInto(address);
     function = address.toPtr<Function *>();
   };
-  find("model_create", executable->create);
+  find("model_create_from_file", executable->createFromFile);
+  find("model_attach_weights", executable->attachWeights);
   find("model_run_array", executable->run);
   find("model_destroy", executable->destroy);
   find("model_status_text", executable->getStatusText);
-  find("model_prepare", executable->prepare);
+  find("model_prepare", executable->preparePlan);
   find("model_execute", executable->execute);
   if (!error)
     return executable;
   emitError(loc) << "cannot load the compiled model: "
                  << llvm::toString(std::move(error));
   return nullptr;
+}
+
+int Executable::create(int threads, runtime::Context **context) const {
+  return createFromFile(threads, weightPath.c_str(), context);
+}
+
+int Executable::prepare(int workers, const int64_t *sizes,
+                        runtime::Plan *plan) const {
+  int status = preparePlan(workers, sizes, plan);
+  if (status != runtime::Success || !weights)
+    return status;
+  return attachWeights(plan, weights->getBufferStart(),
+                       weights->getBufferSize());
 }
 
 int64_t vitattn::evaluate(const ExtentSum &sum, const Signature &signature,
@@ -135,10 +164,11 @@ SmallVector<Tensor, 2> vitattn::createRandomInputs(ModuleOp model,
       return linear && linear.getWeight() == argument;
     });
     float deviation = isWeight ? 1 / std::sqrt(float(input.shape.front())) : 1;
-    bool isBoolean = getElementTypeOrSelf(argument).isInteger(1);
+    Type element = getElementTypeOrSelf(argument);
     for (double &value : input.values)
-      value = isBoolean ? float(normal(generator) > -1)
-                        : normal(generator) * deviation;
+      value = element.isInteger()
+                  ? float(normal(generator) > -1)
+                  : roundTo(element, normal(generator) * deviation);
   }
   return inputs;
 }

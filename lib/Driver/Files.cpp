@@ -17,6 +17,22 @@ Location vitattn::getFileLocation(MLIRContext *context, StringRef path) {
   return FileLineColLoc::get(context, path, /*line=*/0, /*column=*/0);
 }
 
+/// Keeps names from a model on one line, and away from the terminal's controls.
+static std::string escapeControls(StringRef text) {
+  std::string escaped;
+  for (char c : text)
+    escaped += uint8_t(c) < ' ' || c == '\x7F' ? "\\x" + llvm::toHex(c)
+                                               : std::string(1, c);
+  return escaped;
+}
+
+std::string vitattn::describeLocation(Location loc) {
+  if (auto node = loc->findInstanceOf<NameLoc>())
+    return escapeControls(node.getName());
+  auto place = loc->findInstanceOf<FileLineColLoc>();
+  return place ? "line " + std::to_string(place.getLine()) : "unknown place";
+}
+
 static std::string getSourceLine(StringRef path, int64_t number) {
   constexpr size_t kMaxShownLength = 400;
   if (number == 0 || !llvm::sys::fs::is_regular_file(path))
@@ -40,19 +56,20 @@ void vitattn::printDiagnostic(Diagnostic &diagnostic) {
     kind = llvm::SourceMgr::DK_Remark;
 
   auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+  std::string message = escapeControls(diagnostic.str());
+  if (diagnostic.getLocation()->findInstanceOf<NameLoc>())
+    message = describeLocation(diagnostic.getLocation()) + ": " + message;
   std::string path = place ? place.getFilename().str() : "";
   std::string line = place ? getSourceLine(path, place.getLine()) : "";
   if (!line.empty()) {
     llvm::SMDiagnostic(llvm::SourceMgr(), SMLoc(), path, int(place.getLine()),
-                       int(place.getColumn()) - 1, kind, diagnostic.str(), line,
-                       {})
+                       int(place.getColumn()) - 1, kind, message, line, {})
         .print(nullptr, llvm::errs());
   } else {
     if (place && place.getLine() > 0)
       path +=
           (":" + Twine(place.getLine()) + ":" + Twine(place.getColumn())).str();
-    llvm::SMDiagnostic(path, kind, diagnostic.str())
-        .print(nullptr, llvm::errs());
+    llvm::SMDiagnostic(path, kind, message).print(nullptr, llvm::errs());
   }
   llvm::for_each(diagnostic.getNotes(), printDiagnostic);
 }

@@ -22,22 +22,67 @@ using reference::Tensor;
 
 static constexpr StringLiteral kMagic = "\x93NUMPY";
 
-void vitattn::encode(const Tensor &tensor, Type element, char *bytes) {
-  if (element.isF32())
-    llvm::copy(tensor.values, reinterpret_cast<float *>(bytes));
-  else
-    llvm::copy(tensor.values, bytes);
+static APFloat convert(Type element, double value) {
+  APFloat converted(value);
+  bool losesInfo = false;
+  converted.convert(cast<FloatType>(element).getFloatSemantics(),
+                    APFloat::rmNearestTiesToEven, &losesInfo);
+  return converted;
+}
+
+double vitattn::roundTo(Type element, double value) {
+  return element.isF32() ? float(value)
+                         : convert(element, value).convertToDouble();
+}
+
+/// Returns the value of an element that has `bytes` bytes.
+static double fromBits(Type element, unsigned bytes, uint64_t bits) {
+  if (element.isInteger())
+    return element.isInteger(1) ? bits != 0
+                                : double(llvm::SignExtend64(bits, 8 * bytes));
+  if (bytes == 2)
+    return APFloat(cast<FloatType>(element).getFloatSemantics(),
+                   APInt(16, bits))
+        .convertToDouble();
+  return bytes == 4 ? std::bit_cast<float>(uint32_t(bits))
+                    : std::bit_cast<double>(bits);
+}
+
+static Tensor decodeBytes(ArrayRef<int64_t> shape, Type element,
+                          const char *data, bool isLittleEndian) {
+  Tensor tensor(shape);
+  unsigned bytes = getElementBytes(element);
+  llvm::DataExtractor reader(StringRef(data, tensor.values.size() * bytes),
+                             isLittleEndian, /*AddressSize=*/0);
+  for (uint64_t offset = 0; double &value : tensor.values)
+    value = fromBits(element, bytes, reader.getUnsigned(&offset, bytes));
+  return tensor;
 }
 
 Tensor vitattn::decode(ArrayRef<int64_t> shape, Type element,
                        const char *bytes) {
-  Tensor tensor(shape);
-  if (element.isF32())
-    std::copy_n(reinterpret_cast<const float *>(bytes), tensor.values.size(),
-                tensor.values.begin());
-  else
-    std::copy_n(bytes, tensor.values.size(), tensor.values.begin());
-  return tensor;
+  return decodeBytes(shape, element, bytes, /*isLittleEndian=*/true);
+}
+
+void vitattn::encode(const Tensor &tensor, Type element, char *bytes) {
+  if (element.isF32()) {
+    llvm::copy(tensor.values, reinterpret_cast<float *>(bytes));
+    return;
+  }
+  size_t width = getElementBytes(element);
+  for (auto [index, value] : llvm::enumerate(tensor.values)) {
+    uint64_t bits =
+        element.isInteger()
+            ? int64_t(std::clamp(value, -0x1p62, 0x1p62))
+            : convert(element, value).bitcastToAPInt().getZExtValue();
+    std::memcpy(bytes + index * width, &bits, width);
+  }
+}
+
+/// Returns NumPy's code for a type, without the byte order.
+static std::string getTypeCode(Type type) {
+  char kind = type.isFloat() ? 'f' : type.isInteger(1) ? 'b' : 'i';
+  return kind + std::to_string(getElementBytes(type));
 }
 
 namespace {
@@ -79,13 +124,6 @@ static std::optional<NpyHeader> parseHeader(StringRef &file) {
   return header;
 }
 
-static double toFloat(uint64_t bits, unsigned bytes) {
-  if (bytes == 2)
-    return APFloat(APFloat::IEEEhalf(), APInt(16, bits)).convertToFloat();
-  return bytes == 4 ? std::bit_cast<float>(uint32_t(bits))
-                    : float(std::bit_cast<double>(bits));
-}
-
 FailureOr<Tensor> vitattn::readNpy(StringRef path, Type element) {
   std::unique_ptr<llvm::MemoryBuffer> file =
       readFile(element.getContext(), path);
@@ -98,14 +136,18 @@ FailureOr<Tensor> vitattn::readNpy(StringRef path, Type element) {
     return emitError(loc, "not a .npy file of plain numbers; write it with "
                           "numpy.save");
 
-  StringRef kind = header->type.substr(1);
-  if (element.isF32() ? !llvm::is_contained({"f2", "f4", "f8"}, kind)
-                      : kind != "b1")
-    return emitError(loc) << "expected elements of type "
-                          << (element.isF32() ? "float32" : "bool")
+  Builder b(element.getContext());
+  SmallVector<Type> accepted{element};
+  if (element.isFloat())
+    accepted = {b.getF16Type(), b.getF32Type(), b.getF64Type()};
+  auto *stored = llvm::find_if(accepted, [&](Type type) {
+    return getTypeCode(type) == header->type.substr(1);
+  });
+  if (stored == accepted.end())
+    return emitError(loc) << "expected elements of type " << element
                           << ", but got '" << header->type
                           << "'; convert them with astype";
-  unsigned bytes = kind.back() - '0';
+  int64_t bytes = getElementBytes(*stored);
   Shape extents(header->shape.begin(), header->shape.end());
   if (Extent wanted = getElementCount(extents) * bytes;
       wanted != int64_t(data.size()))
@@ -113,13 +155,11 @@ FailureOr<Tensor> vitattn::readNpy(StringRef path, Type element) {
                           << toString(extents) << ", but got " << data.size()
                           << "; the file is damaged";
 
-  Tensor tensor(header->shape);
-  llvm::DataExtractor reader(data, !header->type.starts_with(">"),
-                             /*AddressSize=*/0);
-  for (uint64_t offset = 0; double &value : tensor.values) {
-    uint64_t bits = reader.getUnsigned(&offset, bytes);
-    value = element.isF32() ? toFloat(bits, bytes) : double(bits != 0);
-  }
+  Tensor tensor = decodeBytes(header->shape, *stored, data.data(),
+                              !header->type.starts_with(">"));
+  if (*stored != element)
+    for (double &value : tensor.values)
+      value = roundTo(element, value);
   if (!header->isFortranOrder)
     return tensor;
   std::ranges::reverse(tensor.shape);
@@ -129,9 +169,11 @@ FailureOr<Tensor> vitattn::readNpy(StringRef path, Type element) {
 
 void vitattn::writeNpy(raw_ostream &os, const Tensor &tensor, Type element) {
   constexpr size_t kPrefixBytes = kMagic.size() + 4, kAlignment = 64;
+  if (element.isBF16())
+    element = Float32Type::get(element.getContext());
   std::string header = llvm::formatv(
-      "{{'descr': '{0}', 'fortran_order': False, 'shape': ({1}{2}), }",
-      element.isF32() ? "<f4" : "|b1", llvm::iterator_range(tensor.shape),
+      "{{'descr': '<{0}', 'fortran_order': False, 'shape': ({1}{2}), }",
+      getTypeCode(element), llvm::iterator_range(tensor.shape),
       tensor.shape.size() == 1 ? "," : "");
   header.resize(llvm::alignTo(kPrefixBytes + header.size() + 1, kAlignment) -
                     kPrefixBytes,

@@ -27,8 +27,10 @@ void vitattn::buildOptimizePipeline(OpPassManager &pm, StringRef cpu,
   graph.addPass(createComposeViewsPass());
   graph.addPass(createCSEPass());
   graph.addPass(createFoldScalesPass());
+  graph.addPass(createFuseLayerNormPass());
   graph.addPass(createFuseElementwisePass());
   graph.addPass(createFuseAttentionPass({remarks}));
+  graph.addPass(createNarrowWeightsPass());
 
   graph.addPass(createFuseEpiloguesPass());
   graph.addPass(createMergeQKVPass());

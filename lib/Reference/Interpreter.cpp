@@ -85,17 +85,39 @@ static Tensor scale(Tensor tensor, const APFloat &factor) {
   return tensor;
 }
 
-static Tensor softmaxOfRows(Tensor tensor) {
+static void forEachRow(Tensor &tensor,
+                       function_ref<void(MutableArrayRef<double>)> callback) {
   size_t width = tensor.shape.back();
-  for (size_t first = 0; first < tensor.values.size(); first += width) {
-    auto row = MutableArrayRef(tensor.values).slice(first, width);
+  for (size_t first = 0; first < tensor.values.size(); first += width)
+    callback(MutableArrayRef(tensor.values).slice(first, width));
+}
+
+static Tensor softmaxOfRows(Tensor tensor) {
+  forEachRow(tensor, [](MutableArrayRef<double> row) {
     double maximum = *llvm::max_element(row), sum = 0;
     for (double &value : row)
       sum += value = std::exp(value - maximum);
     for (double &value : row)
       value /= sum;
-  }
+  });
   return tensor;
+}
+
+static Tensor reduce(const Tensor &tensor, int64_t axis, Reduction kind) {
+  Tensor rows = swapAxes(tensor, axis, -1), result;
+  result.shape = rows.shape;
+  result.shape.back() = 1;
+  forEachRow(rows, [&](ArrayRef<double> row) {
+    double sum = llvm::sum_of(row);
+    if (kind != Reduction::Max)
+      result.values.push_back(
+          kind == Reduction::Sum ? sum : sum / double(row.size()));
+    else if (llvm::any_of(row, [](double value) { return std::isnan(value); }))
+      result.values.push_back(NAN);
+    else
+      result.values.push_back(*llvm::max_element(row));
+  });
+  return swapAxes(result, axis, -1);
 }
 
 static Tensor applyFused(Region &region, const Tensor &first, Operands extras) {
@@ -154,6 +176,24 @@ static Results evaluateOp(SoftmaxOp op, Operands x) {
                    op.getAxis(), -1)};
 }
 
+static Results evaluateOp(LayerNormOp op, Operands x) {
+  Tensor result = *x[0];
+  forEachRow(result, [&](MutableArrayRef<double> row) {
+    auto width = double(row.size());
+    double mean = op.getRms() ? 0 : llvm::sum_of(row) / width, variance = 0;
+    for (double value : row)
+      variance += (value - mean) * (value - mean) / width;
+    for (double &value : row)
+      value = (value - mean) /
+              std::sqrt(variance + op.getEpsilon().convertToDouble());
+  });
+  return {applyFused(op.getEpilogue(), result, x.drop_front())};
+}
+
+static Results evaluateOp(ReduceOp op, Operands x) {
+  return {reduce(*x[0], op.getAxis(), op.getKind())};
+}
+
 static Results evaluateOp(ElementwiseOp op, Operands x) {
   return {applyRegion(op.getBody(), x, getSizes(op))};
 }
@@ -169,6 +209,13 @@ static Results evaluateOp(AttentionOp op, Operands x) {
     std::ranges::replace_if(
         weights.values, [](double value) { return std::isnan(value); }, 0);
   Results results{multiply(weights, *x[2], getSizes(op.getOutput()))};
+  if (std::optional<int64_t> heads = op.getAveragedHeads()) {
+    ArrayRef<int64_t> mean = getSizes(op.getWeights());
+    weights =
+        reshape(reduce(reshape(weights, {mean[0], *heads, mean[1], mean[2]}), 1,
+                       Reduction::Mean),
+                mean);
+  }
   if (op.getWeights())
     results.push_back(std::move(weights));
   return results;
@@ -233,9 +280,9 @@ static Results evaluateOp(PackOp, Operands x) { return {*x[0]}; }
 Results reference::evaluate(Operation *op, Operands operands) {
   return TypeSwitch<Operation *, Results>(op)
       .Case<arith::ConstantOp, LinearOp, MatmulOp, ScaleOp, SoftmaxOp,
-            ElementwiseOp, AttentionOp, ReshapeOp, TransposeOp, SplitOp,
-            SliceOp, BroadcastOp, ViewOp, ConcatOp, PackOp>(
-          [&](auto typed) { return evaluateOp(typed, operands); })
+            LayerNormOp, ReduceOp, ElementwiseOp, AttentionOp, ReshapeOp,
+            TransposeOp, SplitOp, SliceOp, BroadcastOp, ViewOp, ConcatOp,
+            PackOp>([&](auto typed) { return evaluateOp(typed, operands); })
       .DefaultUnreachable("not an op of a verified graph");
 }
 

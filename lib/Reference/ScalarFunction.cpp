@@ -17,10 +17,18 @@ namespace {
 using Function = std::function<double(double, double, double)>;
 } // namespace
 
-double reference::toDouble(Attribute scalar) {
+static double toDouble(Attribute scalar) {
   if (auto real = dyn_cast<FloatAttr>(scalar))
     return real.getValueAsDouble();
   return double(cast<IntegerAttr>(scalar).getValue().getZExtValue());
+}
+
+static double roundTo(Type type, double value) {
+  APFloat rounded(value);
+  bool losesInfo = false;
+  rounded.convert(cast<FloatType>(type).getFloatSemantics(),
+                  APFloat::rmNearestTiesToEven, &losesInfo);
+  return rounded.convertToDouble();
 }
 
 static Function getFunction(Operation *op) {
@@ -48,6 +56,10 @@ static Function getFunction(Operation *op) {
       .SCALAR_OP(arith::OrIOp, x != 0 || y != 0)
       .SCALAR_OP(arith::XOrIOp, x != y)
       .SCALAR_OP(arith::UIToFPOp, x)
+      .SCALAR_OP(arith::SIToFPOp, typed.getIn().getType().isInteger(1) ? -x : x)
+      .SCALAR_OP(arith::ExtFOp, x)
+      .SCALAR_OP(arith::TruncFOp, roundTo(typed.getType(), x))
+      .SCALAR_OP(math::LogOp, std::log(x))
       .SCALAR_OP(math::AbsFOp, std::abs(x))
       .SCALAR_OP(math::SqrtOp, std::sqrt(x))
       .SCALAR_OP(math::ExpOp, std::exp(x))

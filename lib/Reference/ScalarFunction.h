@@ -14,9 +14,6 @@ namespace mlir::vitattn::reference {
 Tensor applyRegion(Region &region, ArrayRef<const Tensor *> arguments,
                    ArrayRef<int64_t> shape);
 
-/// Returns the value of a float or integer attribute.
-double toDouble(Attribute scalar);
-
 } // namespace mlir::vitattn::reference
 
 #endif // VITATTN_LIB_REFERENCE_SCALARFUNCTION_H

@@ -14,7 +14,10 @@
 #include <algorithm>
 #include <cpuid.h>
 #include <cstdlib>
+#include <cstring>
+#include <fcntl.h>
 #include <new>
+#include <unistd.h>
 
 using namespace mlir::vitattn::runtime;
 
@@ -25,6 +28,8 @@ struct mlir::vitattn::runtime::Context {
   ThreadPool pool;
   void *workspace = nullptr;
   size_t capacity = 0;
+  /// The contents of the weight file, if the model has one.
+  void *weightFile = nullptr;
 };
 
 //===----------------------------------------------------------------------===//
@@ -56,6 +61,25 @@ static int checkCPU() {
   return Success;
 }
 
+static size_t getWeightFileBytes() {
+  size_t weights = vitattn_model_file_header.bytes;
+  return weights == 0 ? 0 : sizeof(WeightFileHeader) + weights;
+}
+
+static const void *skipHeader(const void *file) {
+  return static_cast<const WeightFileHeader *>(file) + 1;
+}
+
+static int checkWeightFile(const void *file, size_t bytes) {
+  const WeightFileHeader &header = vitattn_model_file_header;
+  if (bytes < sizeof(header) || std::memcmp(file, &header, sizeof(header)) != 0)
+    return WrongWeights;
+  if (bytes != getWeightFileBytes() ||
+      getChecksum(skipHeader(file), header.bytes) != header.checksum)
+    return DamagedWeights;
+  return Success;
+}
+
 static int makePlan(int workers, const int64_t *sizes, Plan &plan) {
   if (!sizes && vitattn_model_size_count > 0)
     return NullPointer;
@@ -66,6 +90,7 @@ static int makePlan(int workers, const int64_t *sizes, Plan &plan) {
   }
   if (vitattn_model_elements(sizes) > kMaxElements)
     return BadSize;
+  plan.weights = getWeightFileBytes() == 0 ? vitattn_model_weights : nullptr;
   plan.workspaceBytes =
       vitattn_model_workspace_bytes(sizes, workers) + kCacheLine;
   return Success;
@@ -87,6 +112,19 @@ extern "C" int vitattn_api_prepare(int workers, const int64_t *sizes,
   return makePlan(workers, sizes, *plan);
 }
 
+extern "C" int vitattn_api_attach_weights(Plan *plan, const void *file,
+                                          size_t bytes) {
+  if (!plan || !file)
+    return NullPointer;
+  if (getWeightFileBytes() == 0 ||
+      reinterpret_cast<uintptr_t>(file) % sizeof(uint64_t) != 0)
+    return WrongWeights;
+  int status = checkWeightFile(file, bytes);
+  if (status == Success)
+    plan->weights = skipHeader(file);
+  return status;
+}
+
 static void runSerially(void *, int64_t count, TaskFunction task,
                         void *closure) {
   for (int64_t index = 0; index < count; ++index)
@@ -99,11 +137,11 @@ extern "C" int vitattn_api_execute(const Plan *plan, void *workspace,
   if (!plan || !workspace || !tensors ||
       std::count(tensors, tensors + vitattn_model_tensor_count, nullptr) > 0)
     return NullPointer;
-  if (plan->workspaceBytes == 0)
+  if (plan->workspaceBytes == 0 || !plan->weights)
     return BadPlan;
   size_t padding = -reinterpret_cast<uintptr_t>(workspace) % kCacheLine;
   vitattn_model_run(tensors, plan->sizes,
-                    static_cast<char *>(workspace) + padding,
+                    static_cast<char *>(workspace) + padding, plan->weights,
                     parallelFor ? parallelFor : runSerially, pool);
   return Success;
 }
@@ -116,6 +154,8 @@ extern "C" int vitattn_api_execute(const Plan *plan, void *workspace,
 static int reserve(Context &context, const int64_t *sizes, Plan &plan) {
   if (int status = makePlan(context.pool.getSize(), sizes, plan))
     return status;
+  if (context.weightFile)
+    plan.weights = skipHeader(context.weightFile);
   if (plan.workspaceBytes <= context.capacity)
     return Success;
   std::free(context.workspace);
@@ -124,10 +164,36 @@ static int reserve(Context &context, const int64_t *sizes, Plan &plan) {
   return context.workspace ? Success : OutOfMemory;
 }
 
+/// The file is read, not mapped, so that nothing can change it after the check.
+static int loadWeights(Context &context, const char *path) {
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0)
+    return CannotReadWeights;
+  // Asking for one byte more finds a file that is too long.
+  size_t room = getWeightFileBytes() + 1, bytes = 0;
+  auto *file =
+      static_cast<char *>(context.weightFile = allocateWorkspace(room));
+  ssize_t count = 0;
+  while (file && (count = read(descriptor, file + bytes, room - bytes)) > 0)
+    bytes += count;
+  close(descriptor);
+  if (!file)
+    return OutOfMemory;
+  return count < 0 ? CannotReadWeights : checkWeightFile(file, bytes);
+}
+
 extern "C" int vitattn_api_create(int threads, Context **context) {
-  if (!context)
+  return vitattn_api_create_from_file(threads, vitattn_model_file_name,
+                                      context);
+}
+
+extern "C" int vitattn_api_create_from_file(int threads,
+                                            const char *weightsPath,
+                                            Context **context) {
+  if (context)
+    *context = nullptr;
+  if (!context || !weightsPath)
     return NullPointer;
-  *context = nullptr;
   if (threads < 0 || threads > kMaxThreads)
     return BadThreadCount;
   if (int status = checkCPU())
@@ -138,6 +204,8 @@ extern "C" int vitattn_api_create(int threads, Context **context) {
     return OutOfMemory;
   auto *created = new (memory) Context;
   int status = created->pool.start(threads);
+  if (status == Success && getWeightFileBytes() > 0)
+    status = loadWeights(*created, weightsPath);
   if (Plan plan{}; status == Success && vitattn_model_size_count == 0)
     status = reserve(*created, nullptr, plan);
   if (status == Success)
@@ -162,6 +230,7 @@ extern "C" void vitattn_api_destroy(Context *context) {
   if (!context)
     return;
   std::free(context->workspace);
+  std::free(context->weightFile);
   context->~Context();
   std::free(context);
 }
@@ -182,7 +251,14 @@ extern "C" const char *vitattn_api_status_text(int status) {
   case CannotStartThread:
     return "cannot start a thread; ask for fewer";
   case BadPlan:
-    return "the plan was not prepared successfully";
+    return "the plan was not prepared successfully, or lacks its weights";
+  case CannotReadWeights:
+    return "cannot read the model's .weights file; run in its folder, or pass "
+           "its path to create_from_file";
+  case WrongWeights:
+    return "this is not the .weights file that was compiled with the model";
+  case DamagedWeights:
+    return "the .weights file is damaged or cut short; copy it again";
   default:
     break;
   }

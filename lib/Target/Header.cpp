@@ -2,6 +2,7 @@
 
 #include "vitattn/Target/Header.h"
 
+#include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 #include "vitattn/Runtime/Interface.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -35,6 +36,11 @@ typedef struct {0}_context {0}_context;
 int {0}_create(int threads, {0}_context **context);
 void {0}_destroy({0}_context *context);
 
+/* For a model that was compiled with a file {0}.weights. {0}_create reads it
+   from the current folder; this takes any path. */
+int {0}_create_from_file(int threads, const char *weights_path,
+    {0}_context **context);
+
 /* Tensors are dense and row-major. An output overlaps no other tensor. */
 int {0}_run(
     {0}_context *context{1});
@@ -48,6 +54,7 @@ int {0}_run_array({0}_context *context, void *const *tensors,
 typedef struct {0}_plan {{
   size_t workspace_bytes;
   int64_t sizes[{2}];
+  const void *weights;
 } {0}_plan;
 
 /* Must call task(closure, index, worker) once for each index below count, and
@@ -57,6 +64,10 @@ typedef void (*{0}_parallel_for)(void *pool, int64_t count,
     void (*task)(void *closure, int64_t index, int worker), void *closure);
 
 int {0}_prepare(int workers, const int64_t *sizes, {0}_plan *plan);
+
+/* For a model with a weight file: checks its contents, which must be aligned to
+   8 bytes and outlive the plan. */
+int {0}_attach_weights({0}_plan *plan, const void *file, size_t bytes);
 
 /* A null parallel_for runs everything on the calling thread. */
 int {0}_execute(const {0}_plan *plan, void *workspace,
@@ -69,15 +80,25 @@ int {0}_execute(const {0}_plan *plan, void *workspace,
 #endif
 )";
 
+/// C99 has no 16-bit floats, so those are passed as their bits.
+static std::string getCType(Type element) {
+  if (element.isF32())
+    return "float";
+  bool isSigned = element.isInteger() && !element.isInteger(1);
+  return llvm::formatv("{0}int{1}_t", isSigned ? "" : "u",
+                       8 * getElementBytes(element));
+}
+
 void vitattn::writeHeader(raw_ostream &os, StringRef name,
                           const Signature &signature) {
   std::string parameters;
   auto addTensors = [&](TypeRange types, StringRef qualifier, StringRef role) {
-    for (auto [index, type] : llvm::enumerate(types))
-      parameters += llvm::formatv(
-          ",\n    {0}{1} *{2}{3} /* {4} */", qualifier,
-          getElementTypeOrSelf(type).isF32() ? "float" : "uint8_t", role, index,
-          toString(getShape(type)));
+    for (auto [index, type] : llvm::enumerate(types)) {
+      Type element = getElementTypeOrSelf(type);
+      parameters += llvm::formatv(",\n    {0}{1} *{2}{3} /* {4} {5} */",
+                                  qualifier, getCType(element), role, index,
+                                  element, toString(getShape(type)));
+    }
   };
   addTensors(signature.tensors.getInputs(), "const ", "input");
   addTensors(signature.tensors.getResults(), "", "output");

@@ -4,6 +4,7 @@
 
 #include "vitattn/Conversion/Passes.h"
 #include "vitattn/Runtime/Bitcode.h"
+#include "vitattn/Runtime/Workspace.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -25,7 +26,7 @@ static constexpr StringLiteral kTriple = "x86_64-unknown-linux-gnu";
 static constexpr StringLiteral kExportPrefix = "vitattn_api";
 
 /// Code reaches its data through 32-bit offsets.
-static constexpr size_t kMaxWeightBytes = size_t(2000) << 20;
+static constexpr size_t kMaxWeightBytes = 2'000'000'000;
 
 /// The emitters have already tiled, unrolled and vectorised. What remains is to
 /// put variables in registers and to simplify and hoist the address arithmetic.
@@ -46,15 +47,15 @@ static std::unique_ptr<llvm::TargetMachine> createTargetMachine() {
                                 llvm::Reloc::PIC_));
 }
 
-/// Leaves only a declaration of the weights, and returns them. LLVM's passes
-/// have no use for them, and would take time over them.
+/// Removes the weights and returns them. LLVM's passes have no use for them,
+/// and would take time over them.
 static AsmResourceBlob takeWeights(ModuleOp module) {
   auto global = module.lookupSymbol<LLVM::GlobalOp>(kWeightsSymbol);
   if (!global)
     return {};
   DenseResourceElementsHandle handle =
       cast<DenseResourceElementsAttr>(global.getValueAttr()).getRawHandle();
-  global.removeValueAttr();
+  global.erase();
   return std::move(*handle.getBlob());
 }
 
@@ -72,11 +73,22 @@ static void targetKernels(llvm::Module &module, const CPU &cpu) {
       function.addFnAttr("prefer-vector-width", "512");
     }
   }
-  llvm::Type *i64 = llvm::Type::getInt64Ty(module.getContext());
-  llvm::GlobalVariable *mask =
-      module.getOrInsertGlobal("vitattn_model_features", i64);
-  mask->setInitializer(llvm::ConstantInt::get(i64, cpu.featureMask));
-  mask->setConstant(true);
+}
+
+template <typename T>
+static ArrayRef<char> getBytes(const T &object) {
+  return {reinterpret_cast<const char *>(&object), sizeof(object)};
+}
+
+static void defineBytes(llvm::Module &module, StringRef name,
+                        ArrayRef<char> bytes) {
+  llvm::Constant *value =
+      llvm::ConstantDataArray::get(module.getContext(), bytes);
+  llvm::GlobalVariable *global =
+      module.getOrInsertGlobal(name, value->getType());
+  global->setInitializer(value);
+  global->setConstant(true);
+  global->setAlignment(llvm::Align(runtime::kCacheLine));
 }
 
 static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
@@ -138,18 +150,34 @@ MachineCode::MachineCode()
 
 MachineCode::~MachineCode() = default;
 
-std::unique_ptr<MachineCode>
-MachineCode::create(ModuleOp module, const CPU &cpu, StringRef name) {
-  AsmResourceBlob weights = takeWeights(module);
-  if (weights.getData().size() > kMaxWeightBytes) {
-    emitError(module.getLoc())
-        << "the weights take " << (weights.getData().size() >> 20)
-        << " MiB, but an object holds at most " << (kMaxWeightBytes >> 20)
-        << "; pass the largest as arguments";
-    return nullptr;
+void MachineCode::attachWeights(StringRef name, bool externalWeights) {
+  ArrayRef<char> embedded = weights.getData();
+  if (!embedded.empty() &&
+      (externalWeights || embedded.size() > kMaxWeightBytes)) {
+    fileHeader.bytes = embedded.size();
+    fileHeader.checksum =
+        runtime::getChecksum(embedded.data(), embedded.size());
+    embedded = {};
   }
+  defineBytes(*module, kWeightsSymbol, embedded);
+  defineBytes(*module, "vitattn_model_file_header", getBytes(fileHeader));
+  std::string file = (name + ".weights").str();
+  defineBytes(*module, "vitattn_model_file_name",
+              {file.c_str(), file.size() + 1});
+  if (!hasWeightFile())
+    std::ignore = AsmResourceBlob(std::move(weights));
+}
 
+void MachineCode::emitWeightFile(raw_ostream &os) const {
+  for (ArrayRef<char> bytes : {getBytes(fileHeader), weights.getData()})
+    os.write(bytes.data(), bytes.size());
+}
+
+std::unique_ptr<MachineCode> MachineCode::create(ModuleOp module,
+                                                 const CPU &cpu, StringRef name,
+                                                 bool externalWeights) {
   std::unique_ptr<MachineCode> code(new MachineCode);
+  code->weights = takeWeights(module);
   code->module = translateModuleToLLVMIR(module, *code->context, name);
   if (!code->module)
     return nullptr;
@@ -158,11 +186,9 @@ MachineCode::create(ModuleOp module, const CPU &cpu, StringRef name) {
   ir.setDataLayout(code->machine->createDataLayout());
   targetKernels(ir, cpu);
   optimize(ir, *code->machine);
+  defineBytes(ir, "vitattn_model_features", getBytes(cpu.featureMask));
+  code->attachWeights(name, externalWeights);
   linkRuntime(ir);
-
-  if (llvm::GlobalVariable *global = ir.getNamedGlobal(kWeightsSymbol))
-    global->setInitializer(
-        llvm::ConstantDataArray::get(*code->context, weights.getData()));
   if (failed(renameSymbols(ir, name, module.getLoc())))
     return nullptr;
   return code;

@@ -13,6 +13,7 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::test;
 
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 static const double kLn3 = std::log(3);
 
 /// Ends the model with `weights * values` and `weights`. Expects fusion, and
@@ -99,7 +100,7 @@ TEST(Pitfall, MasksAlignAtTheRight) {
   for (const Sizes &shape :
        {Sizes{3}, Sizes{3, 3}, Sizes{3, 3, 3}, Sizes{3, 1, 1, 3}}) {
     // Row `r` of the mask lets through only key `r / 2 % 3`.
-    Tensor mask = makeTensor(shape, -INFINITY), wanted({3, 3, 3, 3});
+    Tensor mask = makeTensor(shape, -kInfinity), wanted({3, 3, 3, 3});
     int64_t maskRows = llvm::size(mask.values) / 3;
     for (int64_t row : llvm::seq(maskRows))
       mask.values[row * 3 + row / 2 % 3] = 0;
@@ -117,7 +118,7 @@ TEST(Pitfall, MasksAlignAtTheRight) {
 TEST(Pitfall, FullyMaskedRow) {
   for (bool isGuarded : {false, true}) {
     Model m;
-    Value mask = m.input(makeTensor({2, 2}, {0, 0, -INFINITY, -INFINITY}));
+    Value mask = m.input(makeTensor({2, 2}, {0, 0, -kInfinity, -kInfinity}));
     Value weights = m.softmax(m.add(createZeroScores(m, 2), mask));
     double masked = isGuarded ? 0 : NAN;
     expectAttention(m, isGuarded ? m.guard(weights) : weights,
@@ -129,7 +130,7 @@ TEST(Pitfall, FullyMaskedRow) {
 TEST(Pitfall, MaskedLeadingKeys) {
   // The second case masks whole blocks of keys on every CPU.
   for (auto [tokens, hidden] : {std::pair(197, 128), std::pair(700, 600)}) {
-    for (double low : {-double(INFINITY), -double(FLT_MAX)}) {
+    for (double low : {-kInfinity, -double(FLT_MAX)}) {
       Tensor mask({tokens}), values = makeTensor({tokens, 2}, 1);
       std::vector<double> wanted(tokens, 1.0 / (tokens - hidden));
       std::fill_n(mask.values.begin(), hidden, low);

@@ -24,4 +24,4 @@ def install_peers() -> Path:
 
 if __name__ == "__main__":
     interpreter = install_peers()
-    os.execv(interpreter, [interpreter, HERE / "benchmark.py", *sys.argv[1:]])
+    os.execv(interpreter, [str(interpreter), str(HERE / "benchmark.py"), *sys.argv[1:]])

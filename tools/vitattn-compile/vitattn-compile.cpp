@@ -3,6 +3,7 @@
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 #include "vitattn/Driver/CommandLine.h"
 #include "vitattn/Driver/Files.h"
+#include "vitattn/Driver/Report.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/InitLLVM.h"
@@ -17,7 +18,8 @@ namespace path = llvm::sys::path;
 static constexpr StringLiteral kOverview =
     R"(Compiles a model to an object file and a C header
 
-  vitattn-compile layer.mlir -o layer.o
+  vitattn-compile vit.onnx -o vit.o
+  vitattn-compile vit.onnx --attention-maps=last --report
   vitattn-compile layer.mlir -o liblayer.so --name=layer --cpu=x86-64-v3
 )";
 
@@ -32,9 +34,7 @@ static FailureOr<std::string> chooseName(Location loc, StringRef given,
   std::string name = path::stem(output).str();
   if (isIdentifier(name))
     return name;
-  std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
-  if (!isIdentifier(name))
-    name = "model_" + name;
+  name = toIdentifier(name);
   emitRemark(loc) << "the model is named " << name << "; --name changes that";
   return name;
 }
@@ -62,15 +62,55 @@ static FailureOr<std::string> addSharedLibrary(OutputFiles &files, Location loc,
   return library;
 }
 
-static LogicalResult run(const CommandLine &flags, StringRef output) {
+namespace {
+enum class ReportFormat : uint8_t { None, Text, JSON };
+} // namespace
+
+static LogicalResult writeOutputs(Location loc, CompiledModel &compiled,
+                                  StringRef name, StringRef output) {
+  using enum MachineCode::Format;
+  MachineCode &code = *compiled.code;
+  std::string extension = path::extension(output).lower();
+  MachineCode::Format format = extension == ".ll"  ? LLVMIR
+                               : extension == ".s" ? Assembly
+                                                   : Object;
+  OutputFiles files(loc.getContext());
+  if (failed(extension == ".so"
+                 ? addSharedLibrary(files, loc, code, output)
+                 : files.add(output, [&](llvm::raw_pwrite_stream &os) {
+                     code.emit(format, os);
+                   })))
+    return failure();
+
+  SmallString<128> stem = path::parent_path(output);
+  path::append(stem, name);
+  if (format == Object && failed(files.add(stem + ".h", [&](raw_ostream &os) {
+        writeHeader(os, name, compiled.signature);
+      })))
+    return failure();
+  if (code.hasWeightFile()) {
+    if (failed(files.add(stem + ".weights",
+                         [&](raw_ostream &os) { code.emitWeightFile(os); })))
+      return failure();
+    emitRemark(loc) << "the weights are in " << stem
+                    << ".weights; ship that too";
+  }
+  return files.commit();
+}
+
+static LogicalResult run(const CompileFlags &flags, StringRef output,
+                         ReportFormat report) {
   std::unique_ptr<MLIRContext> context = createContext();
   Location loc = getFileLocation(context.get(), output);
-  std::string extension = path::extension(output).lower();
-  if (!llvm::is_contained({".o", ".so", ".ll", ".s"}, extension))
-    return emitError(loc, "expected -o with a file that ends in .o, .so, .ll "
-                          "or .s");
   CompileOptions options = flags.getOptions();
-  FailureOr<std::string> name = chooseName(loc, options.name, output);
+  options.releaseWeights = true;
+  bool onlyReports = output.empty() && report != ReportFormat::None;
+  if (!onlyReports && !llvm::is_contained({".o", ".so", ".ll", ".s"},
+                                          path::extension(output).lower()))
+    return emitError(loc,
+                     "expected -o with a file that ends in .o, .so, .ll or .s");
+  FailureOr<std::string> name =
+      chooseName(loc, options.name, onlyReports ? "model" : output);
   if (failed(name))
     return failure();
   options.name = *name;
@@ -79,36 +119,27 @@ static LogicalResult run(const CommandLine &flags, StringRef output) {
   if (!model)
     return failure();
   FailureOr<CompiledModel> compiled = compile(std::move(model), options);
-  if (failed(compiled))
+  if (failed(compiled) ||
+      (!onlyReports && failed(writeOutputs(loc, *compiled, *name, output))))
     return failure();
-
-  using enum MachineCode::Format;
-  MachineCode::Format format = extension == ".ll"  ? LLVMIR
-                               : extension == ".s" ? Assembly
-                                                   : Object;
-  OutputFiles files(context.get());
-  if (failed(extension == ".so"
-                 ? addSharedLibrary(files, loc, *compiled->code, output)
-                 : files.add(output, [&](llvm::raw_pwrite_stream &os) {
-                     compiled->code->emit(format, os);
-                   })))
-    return failure();
-
-  SmallString<128> header = path::parent_path(output);
-  path::append(header, *name + ".h");
-  if (format == Object && failed(files.add(header, [&](raw_ostream &os) {
-        writeHeader(os, *name, compiled->signature);
-      })))
-    return failure();
-  return files.commit();
+  if (report != ReportFormat::None)
+    (report == ReportFormat::JSON ? printReportAsJSON
+                                  : printReport)(llvm::outs(), *compiled);
+  return success();
 }
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
-  CommandLine flags;
+  CompileFlags flags;
   cl::opt<std::string> output(
       "o", cl::value_desc("FILE"), cl::cat(flags.category),
       cl::desc("The output: .o or .so, each with NAME.h beside it, .ll or .s"));
+  cl::opt<ReportFormat> report(
+      "report", cl::ValueOptional, cl::cat(flags.category),
+      cl::desc("Print the inputs, outputs, attentions, FLOPs and memory"),
+      cl::values(clEnumValN(ReportFormat::Text, "", ""),
+                 clEnumValN(ReportFormat::Text, "text", "for people"),
+                 clEnumValN(ReportFormat::JSON, "json", "for programs")));
   flags.parse(argc, argv, kOverview);
-  return failed(run(flags, output));
+  return failed(run(flags, output, report));
 }

@@ -25,7 +25,7 @@ Without --input, these three use seeded random inputs.
 )";
 
 namespace {
-struct Flags : CommandLine {
+struct Flags : CompileFlags {
   cl::list<std::string> inputs{"input", cl::value_desc("FILE"),
                                cl::cat(category),
                                cl::desc("A .npy file for the next input")};
@@ -38,7 +38,8 @@ struct Flags : CommandLine {
                       cl::desc("Compare with the float64 interpreter")};
   cl::opt<double> tolerance{
       "tolerance", cl::init(1e-5), cl::value_desc("ERROR"), cl::cat(category),
-      cl::desc("The relative L2 error that --check allows (default: 1e-5)")};
+      cl::desc("The relative L2 error that --check allows (default: 1e-5, or a "
+               "16-bit output's precision)")};
   cl::opt<bool> bench{"bench", cl::cat(category), cl::desc("Time whole calls")};
   cl::opt<bool> profile{"profile", cl::cat(category),
                         cl::desc("Time each kernel")};
@@ -184,16 +185,17 @@ static LogicalResult run(const Flags &flags) {
   FailureOr<SmallVector<Tensor, 2>> expected = SmallVector<Tensor, 2>();
   if (flags.check)
     expected = runReference(*graph, inputs->tensors, inputs->sizes);
-  if (failed(expected) ||
-      failed(report(loc, outputs, *expected, flags.tolerance)))
+  double tolerance = flags.tolerance;
+  for (Type type : model->signature.tensors.getResults())
+    if (Type element = getElementTypeOrSelf(type);
+        element.isFloat(16) && flags.tolerance.getNumOccurrences() == 0)
+      tolerance = std::max(tolerance, element.isF16() ? 0x1p-11 : 0x1p-8);
+  if (failed(expected) || failed(report(loc, outputs, *expected, tolerance)))
     return failure();
 
-  if (flags.bench) {
-    int64_t flops = 0;
-    for (const Dispatch &dispatch : model->dispatches)
-      flops += evaluate(dispatch.flops, model->signature, inputs->sizes);
-    printBenchmark(call, flops);
-  }
+  if (flags.bench)
+    printBenchmark(call,
+                   evaluate(model->flops, model->signature, inputs->sizes));
   if (flags.profile && failed(check(printProfile(
                            *model, arguments, inputs->sizes, flags.threads))))
     return failure();

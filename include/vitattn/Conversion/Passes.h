@@ -13,7 +13,7 @@ namespace mlir::vitattn {
 #include "vitattn/Conversion/Passes.h.inc"
 
 /// The global that holds a lowered model's weights.
-inline constexpr StringLiteral kWeightsSymbol = "weights";
+inline constexpr StringLiteral kWeightsSymbol = "vitattn_model_weights";
 /// What the names of its kernels' functions start with.
 inline constexpr StringLiteral kKernelPrefix = "kernel.";
 

@@ -1,4 +1,4 @@
-//===- CommandLine.h - The flags that the compiling tools share -*- C++ -*-===//
+//===- CommandLine.h - The flags that the tools share -----------*- C++ -*-===//
 
 #ifndef VITATTN_DRIVER_COMMANDLINE_H
 #define VITATTN_DRIVER_COMMANDLINE_H
@@ -9,30 +9,40 @@
 
 namespace mlir::vitattn {
 
-/// The model and the compile flags. A tool adds its own to `category`.
-class CommandLine {
+/// The model, and the flags that decide its graph. A tool adds its own flags to
+/// `category`.
+class ModelFlags {
 public:
-  CommandLine();
+  ModelFlags();
 
   /// Exits on an error, `--help` or `--version`.
   void parse(int argc, char **argv, StringRef overview);
 
-  /// Reads the model and applies `--dim`. Returns null after an error.
+  /// Reads the model and applies the flags. Returns null after an error.
   OwningOpRef<ModuleOp> load(MLIRContext *context) const;
-  CompileOptions getOptions() const;
   StringRef getModelPath() const { return model; }
 
   llvm::cl::OptionCategory category;
 
 private:
+  llvm::cl::opt<std::string> model, maps, mapForm;
+  llvm::cl::list<std::string> dims;
+};
+
+/// Those, and the flags that decide its machine code.
+class CompileFlags : public ModelFlags {
+public:
+  CompileFlags();
+  CompileOptions getOptions() const;
+
+private:
   enum class Target : uint8_t { CPU };
   enum class Precision : uint8_t { F32 };
 
-  llvm::cl::opt<std::string> model, name, cpu, scheduleFor;
-  llvm::cl::list<std::string> dims;
+  llvm::cl::opt<std::string> name, cpu, scheduleFor;
   llvm::cl::opt<Target> target;
   llvm::cl::opt<Precision> precision;
-  llvm::cl::opt<bool> noOptimize, remarks;
+  llvm::cl::opt<bool> noOptimize, remarks, requireFusion, externalWeights;
 };
 
 /// Makes `--version` print vitattn's version, then LLVM's.

@@ -19,6 +19,14 @@ struct CompileOptions {
   std::string scheduleFor;
   bool optimize = true;
   bool remarks = false;
+  /// Makes an attention that is not fused an error.
+  bool requireFusion = false;
+  /// Puts the weights in a file of their own, even if the object could hold
+  /// them.
+  bool externalWeights = false;
+  /// Frees the model's weights as soon as they are packed. Any copy of the
+  /// model loses them too.
+  bool releaseWeights = false;
 };
 
 /// One run of a kernel, for profiles.
@@ -27,22 +35,40 @@ struct Dispatch {
   ExtentSum flops;
 };
 
+struct AttentionSummary {
+  Location loc;
+  Extent batch, heads, queries, keys, headSize;
+  /// Empty if it is fused.
+  std::string whyNotFused;
+};
+
 struct CompiledModel {
+  ExtentSum getFlops() const;
+
   Signature signature;
+  SmallVector<AttentionSummary, 0> attentions;
   SmallVector<Dispatch> dispatches;
+  size_t kernelCount = 0;
+  int64_t weightBytes = 0;
+  ExtentSum workspaceBytes;
   std::unique_ptr<MachineCode> code;
 };
 
 /// Returns a context that has the dialects, and prints diagnostics.
 std::unique_ptr<MLIRContext> createContext();
 
-/// Reads and verifies a .mlir or .mlirbc file. Returns null after reporting an
-/// error.
-OwningOpRef<ModuleOp> loadModel(MLIRContext *context, StringRef path);
+/// Reads and verifies a .mlir, .mlirbc or .onnx file. Its run-time sizes have
+/// names, except that those in `bindings`, written `name=value`, are fixed.
+/// Returns null after reporting an error.
+OwningOpRef<ModuleOp> loadModel(MLIRContext *context, StringRef path,
+                                ArrayRef<std::string> bindings);
 
-/// Names the model's run-time sizes, and fixes those in `bindings`, which are
-/// written `name=value`.
+/// Names the model's run-time sizes, and fixes those in `bindings`.
 LogicalResult bindSizes(ModuleOp model, ArrayRef<std::string> bindings);
+
+/// Runs `--vitattn-add-attention-maps`.
+LogicalResult addAttentionMaps(ModuleOp model, StringRef blocks,
+                               StringRef form);
 
 /// Returns the signature of a model whose sizes have names.
 Signature getSignature(ModuleOp model);

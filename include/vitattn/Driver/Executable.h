@@ -4,6 +4,7 @@
 #define VITATTN_DRIVER_EXECUTABLE_H
 
 #include "vitattn/Driver/Compiler.h"
+#include "vitattn/Driver/Files.h"
 #include "vitattn/Reference/Tensor.h"
 #include "vitattn/Runtime/Interface.h"
 
@@ -26,16 +27,26 @@ public:
   Signature signature;
   SmallVector<Dispatch> dispatches;
 
-  // The C interface.
-  decltype(&runtime::vitattn_api_create) create = nullptr;
+  ExtentSum flops;
+
+  // The C interface. Both ways to start take care of any weight file.
+  int create(int threads, runtime::Context **context) const;
+  int prepare(int workers, const int64_t *sizes, runtime::Plan *plan) const;
   decltype(&runtime::vitattn_api_run_array) run = nullptr;
   decltype(&runtime::vitattn_api_destroy) destroy = nullptr;
   decltype(&runtime::vitattn_api_status_text) getStatusText = nullptr;
-  decltype(&runtime::vitattn_api_prepare) prepare = nullptr;
   decltype(&runtime::vitattn_api_execute) execute = nullptr;
 
 private:
+  decltype(&runtime::vitattn_api_create_from_file) createFromFile = nullptr;
+  decltype(&runtime::vitattn_api_prepare) preparePlan = nullptr;
+  decltype(&runtime::vitattn_api_attach_weights) attachWeights = nullptr;
   std::unique_ptr<llvm::orc::LLJIT> jit;
+
+  /// A temporary weight file, and its contents.
+  std::optional<OutputFiles> files;
+  std::string weightPath;
+  std::unique_ptr<llvm::MemoryBuffer> weights;
 };
 
 /// The tensors and sizes of one call, as the C interface takes them.

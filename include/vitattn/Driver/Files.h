@@ -12,6 +12,9 @@ namespace mlir::vitattn {
 /// Returns the location that stands for a whole file.
 Location getFileLocation(MLIRContext *context, StringRef path);
 
+/// Returns the node of an imported model that `loc` names, or else its line.
+std::string describeLocation(Location loc);
+
 /// Prints a diagnostic to standard error as compilers do, with the source line
 /// unless that is a wall of weights.
 void printDiagnostic(Diagnostic &diagnostic);

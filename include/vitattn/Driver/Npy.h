@@ -14,8 +14,11 @@ void encode(const reference::Tensor &tensor, Type element, char *bytes);
 reference::Tensor decode(ArrayRef<int64_t> shape, Type element,
                          const char *bytes);
 
+/// Returns the nearest value of a floating-point type.
+double roundTo(Type element, double value);
+
 /// Reads a .npy file in either order and byte order. Floats of any width are
-/// rounded to `element`.
+/// rounded to `element`. NumPy has no bf16, so that is written as float32.
 FailureOr<reference::Tensor> readNpy(StringRef path, Type element);
 void writeNpy(raw_ostream &os, const reference::Tensor &tensor, Type element);
 

@@ -22,6 +22,9 @@ enum Status : int { // NOLINT(performance-enum-size): C returns an int.
   OutOfMemory,
   CannotStartThread,
   BadPlan,
+  CannotReadWeights,
+  WrongWeights,
+  DamagedWeights,
   /// Plus the feature's position in CPUFeatures.def.
   MissingCPUFeature = 100,
 };
@@ -39,6 +42,7 @@ using ParallelFor = void (*)(void *pool, int64_t count, TaskFunction task,
 struct Plan {
   size_t workspaceBytes;
   int64_t sizes[kMaxSizes];
+  const void *weights;
 };
 
 struct Context;
@@ -47,11 +51,14 @@ struct Context;
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 int vitattn_api_create(int threads, Context **context);
+int vitattn_api_create_from_file(int threads, const char *weightsPath,
+                                 Context **context);
 int vitattn_api_run_array(Context *context, void *const *tensors,
                           const int64_t *sizes);
 void vitattn_api_destroy(Context *context);
 const char *vitattn_api_status_text(int status);
 int vitattn_api_prepare(int workers, const int64_t *sizes, Plan *plan);
+int vitattn_api_attach_weights(Plan *plan, const void *file, size_t bytes);
 int vitattn_api_execute(const Plan *plan, void *workspace,
                         ParallelFor parallelFor, void *pool,
                         void *const *tensors);

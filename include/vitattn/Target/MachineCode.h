@@ -3,8 +3,10 @@
 #ifndef VITATTN_TARGET_MACHINECODE_H
 #define VITATTN_TARGET_MACHINECODE_H
 
+#include "vitattn/Runtime/WeightFile.h"
 #include "vitattn/Target/CPU.h"
 
+#include "mlir/IR/AsmState.h"
 #include "mlir/IR/BuiltinOps.h"
 
 #include <memory>
@@ -25,16 +27,24 @@ public:
 
   /// Translates `module`, whose weights it takes away. Every exported symbol
   /// starts with `name`. Returns null after reporting an error.
-  static std::unique_ptr<MachineCode> create(ModuleOp module, const CPU &cpu,
-                                             StringRef name);
+  static std::unique_ptr<MachineCode>
+  create(ModuleOp module, const CPU &cpu, StringRef name, bool externalWeights);
   ~MachineCode();
 
   /// May be called once.
   void emit(Format format, llvm::raw_pwrite_stream &os);
 
+  /// Weights go to a file of their own on request, or when there are too many
+  /// for an object.
+  bool hasWeightFile() const { return fileHeader.bytes > 0; }
+  void emitWeightFile(raw_ostream &os) const;
+
 private:
   MachineCode();
+  void attachWeights(StringRef name, bool externalWeights);
 
+  AsmResourceBlob weights;
+  runtime::WeightFileHeader fileHeader;
   std::unique_ptr<llvm::LLVMContext> context;
   std::unique_ptr<llvm::TargetMachine> machine;
   std::unique_ptr<llvm::Module> module;

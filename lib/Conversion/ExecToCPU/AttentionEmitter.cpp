@@ -96,7 +96,8 @@ static Vec getLowest(cpu::Builder &b) {
 }
 
 AttentionEmitter::AttentionEmitter(cpu::Builder &b, exec::AttentionOp op)
-    : KernelEmitter(b, op, 1, op.getQuery()[exec::Rows].getSize()),
+    : KernelEmitter(b, op, 1, op.getQuery()[exec::Rows].getSize(),
+                    op.getAveragedHeads()),
       keys(b.getInterval(op.getKey()[exec::Rows].getSize())),
       keyDepth(b.getInterval(op.getKey()[exec::Columns].getSize())),
       valueDepth(b.getInterval(op.getValue()[exec::Columns].getSize())),
@@ -280,7 +281,7 @@ void AttentionEmitter::finish(const Task &task, const QueryTile &tile) const {
   for (auto [v, queries] : llvm::enumerate(tile.vectors)) {
     Vec sum = getSlot(tile.sum, 0, v).loadVector();
     auto storeScaled = [&](const Matrix &from, const Interval &range,
-                           Vec factor, const Matrix &result) {
+                           Vec factor, const Matrix &result, bool isAveraged) {
       b.forEachTile(range, kRowGroup, [&](const Span &rows) {
         Vectors strip = from.load(rows, getPanelVector(b, int64_t(v)));
         for (Vec &value : strip) {
@@ -288,12 +289,18 @@ void AttentionEmitter::finish(const Task &task, const QueryTile &tile) const {
           if (zeroesNaNRows)
             value = select(sum > b.splat(0.0F), value, b.splat(0.0F));
         }
+        if (isAveraged)
+          for (auto [value, earlier] :
+               llvm::zip_equal(strip, result.transposed().load(rows, queries)))
+            value = fma(value, b.splat(1 / float(groupSize)),
+                        keepLanes(earlier, task.member * b.getLanes(), 0));
         result.transposed().store(rows, queries, strip);
       });
     };
 
     Vec inverse = b.splat(1.0F) / sum;
-    storeScaled(tile.output, valueDepth, inverse, results.front());
+    storeScaled(tile.output, valueDepth, inverse, results.front(),
+                /*isAveraged=*/false);
     if (!returnsWeights)
       continue;
     forEachKeyBlock([&](const Interval &block) {
@@ -304,7 +311,8 @@ void AttentionEmitter::finish(const Task &task, const QueryTile &tile) const {
         factor = factor * expOfNonPositive(
                               used - getSlot(tile.maximum, 0, v).loadVector());
       }
-      storeScaled(tile.scores, block, factor, results.back());
+      storeScaled(tile.scores, block, factor, results.back(),
+                  /*isAveraged=*/groupSize > 1);
     });
   }
 }

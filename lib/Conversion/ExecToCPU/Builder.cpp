@@ -198,6 +198,12 @@ Vec cpu::Builder::splat(Value scalar) {
                     *this, getVectorType(scalar.getType()), scalar)};
 }
 
+Vec cpu::Builder::splat(Int count) {
+  return splat(
+      arith::SIToFPOp::create(*this, getF32Type(), count.materialize(*this))
+          .getResult());
+}
+
 void cpu::Builder::loop(Int begin, Int end, int64_t step,
                         function_ref<void(Int)> body) {
   if (begin.isConstant() && end.isConstant() &&

@@ -152,6 +152,8 @@ public:
 
   Vec splat(float constant);
   Vec splat(Value scalar);
+  /// Converts `count` to floating point.
+  Vec splat(Int count);
 
   void loop(Int begin, Int end, int64_t step, function_ref<void(Int)> body);
   void ifLess(Int lhs, Int rhs, function_ref<void()> body);

@@ -4,10 +4,12 @@ vitattn_add_library(VitAttnExecToCPU
   CPUToLLVM.cpp
   ExecToCPU.cpp
   KernelEmitter.cpp
+  LayerNormEmitter.cpp
   MapEmitter.cpp
   MatmulEmitter.cpp
   Matrix.cpp
   MicroKernel.cpp
+  ReduceEmitter.cpp
   SoftmaxEmitter.cpp
   VectorMath.cpp
   LINK VitAttnExecDialect

@@ -15,6 +15,7 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -36,6 +37,8 @@ struct CPUToLLVMPass : vitattn::impl::CPUToLLVMPassBase<CPUToLLVMPass> {
     RewritePatternSet approximations(context);
     populateMathPolynomialApproximationPatterns(approximations,
                                                 [](StringRef) { return true; });
+    // LLVM would call its runtime library to round to bf16.
+    arith::populateExpandBFloat16Patterns(approximations);
     walkAndApplyPatterns(getOperation(), std::move(approximations));
 
     // Without FMA instructions, `math.fma` would call the C library.

@@ -168,7 +168,8 @@ void ProgramEmitter::emitDispatches() {
   auto build = [&](cpu::Builder &b, ValueRange arguments) {
     Pointer tensors = b.getPointer(arguments[0], ptr);
     Pointer workspace = b.getPointer(arguments[2], b.getI8Type());
-    Value sizes = arguments[1], parallelFor = arguments[3], pool = arguments[4];
+    Pointer weights = b.getPointer(arguments[3], b.getI8Type());
+    Value sizes = arguments[1], parallelFor = arguments[4], pool = arguments[5];
     b.loadSizes(program.getSizes(), sizes);
 
     int64_t mostBuffers = 0;
@@ -185,8 +186,6 @@ void ProgramEmitter::emitDispatches() {
       if (auto alloc = buffer.getDefiningOp<exec::AllocOp>())
         return (workspace + b.evaluate(alloc.getOffsetAttr().getValue()))
             .address;
-      Pointer weights = b.getPointer(
-          LLVM::AddressOfOp::create(b, ptr, kWeightsSymbol), b.getI8Type());
       return (weights + buffer.getDefiningOp<exec::WeightsOp>().getOffset())
           .address;
     };
@@ -206,7 +205,7 @@ void ProgramEmitter::emitDispatches() {
     }
     return Value();
   };
-  define("vitattn_model_run", none, {ptr, ptr, ptr, ptr, ptr}, build);
+  define("vitattn_model_run", none, {ptr, ptr, ptr, ptr, ptr, ptr}, build);
 }
 
 /// The one entry point whose signature depends on the model. It passes its

@@ -28,21 +28,23 @@ Interval Partition::operator[](Int index) const {
 std::unique_ptr<KernelEmitter>
 KernelEmitter::create(Builder &b, exec::KernelOpInterface kernel) {
   return TypeSwitch<Operation *, std::unique_ptr<KernelEmitter>>(kernel)
-      .Case<exec::AttentionOp, exec::MapOp, exec::MatmulOp, exec::SoftmaxOp>(
+      .Case<exec::AttentionOp, exec::MapOp, exec::MatmulOp, exec::SoftmaxOp,
+            exec::LayerNormOp, exec::ReduceOp>(
           [&](auto op) { return createEmitter(b, op); });
 }
 
 KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
-                             const Extent &rowCount, const Extent &columnCount)
+                             const Extent &rowCount, const Extent &columnCount,
+                             int64_t groupSize)
     : b(b), schedule(kernel.getScheduleAttr()), layouts(kernel.getLayouts()),
-      body(kernel->getRegion(0)),
+      body(kernel->getRegion(0)), groupSize(groupSize),
       rowTasks(b, rowCount, schedule.getTileRows(), schedule.getTaskRows()),
       columnTasks(b, columnCount, schedule.getTileColumns(),
                   schedule.getTaskColumns()) {}
 
 Int KernelEmitter::getTaskCount() const {
   Int batch = b.evaluate(layouts.front()[exec::Batch].getSize());
-  return batch * rowTasks.getCount() * columnTasks.getCount();
+  return batch / groupSize * rowTasks.getCount() * columnTasks.getCount();
 }
 
 Type KernelEmitter::getFusedElementType(size_t index, size_t firstExtra) const {
@@ -56,12 +58,14 @@ void KernelEmitter::emit(Int taskIndex, ArrayRef<Value> buffers,
                          Value scratch) const {
   // Columns vary fastest, so that a thread's consecutive tasks share rows.
   Int outer = taskIndex / columnTasks.getCount();
-  Task task{{},
-            rowTasks[outer % rowTasks.getCount()],
-            columnTasks[taskIndex % columnTasks.getCount()],
-            b.getPointer(scratch, b.getF32Type())};
-  Int batch = outer / rowTasks.getCount();
-  for (auto [index, buffer, layout] : llvm::enumerate(buffers, layouts))
-    task.operands.emplace_back(b, buffer, getElementType(index), layout, batch);
-  emitTask(task);
+  Interval rows = rowTasks[outer % rowTasks.getCount()];
+  Interval columns = columnTasks[taskIndex % columnTasks.getCount()];
+  Int firstEntry = outer / rowTasks.getCount() * groupSize;
+  b.loop(0, groupSize, 1, [&](Int member) {
+    Task task{{}, rows, columns, b.getPointer(scratch, b.getF32Type()), member};
+    for (auto [index, buffer, layout] : llvm::enumerate(buffers, layouts))
+      task.operands.emplace_back(b, buffer, getElementType(index), layout,
+                                 firstEntry + member);
+    emitTask(task);
+  });
 }

@@ -33,6 +33,8 @@ struct Task {
   Interval rows, columns;
   /// Floats that only this thread uses.
   Pointer scratch;
+  /// The entry's position in a group that one task goes through in order.
+  Int member;
 };
 
 /// Emits the code of one kernel. A kernel is a grid of tasks over its batch,
@@ -52,9 +54,11 @@ public:
 
 protected:
   /// The grid covers a matrix of `rowCount` by `columnCount`. A count of 1
-  /// leaves that dimension to each task.
+  /// leaves that dimension to each task. A task takes `groupSize` batch
+  /// entries.
   KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
-                const Extent &rowCount, const Extent &columnCount);
+                const Extent &rowCount, const Extent &columnCount,
+                int64_t groupSize = 1);
 
   virtual void emitTask(const Task &task) const = 0;
   /// Returns the element type of the dispatch's buffer number `index`.
@@ -68,14 +72,17 @@ protected:
   exec::ScheduleAttr schedule;
   SmallVector<Layout> layouts;
   Region &body;
+  int64_t groupSize;
 
 private:
   Partition rowTasks, columnTasks;
 };
 
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::AttentionOp op);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::LayerNormOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MapOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MatmulOp op);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::ReduceOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::SoftmaxOp op);
 
 } // namespace mlir::vitattn::cpu

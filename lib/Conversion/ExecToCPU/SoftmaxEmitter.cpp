@@ -34,15 +34,11 @@ void SoftmaxEmitter::emitTask(const Task &task) const {
 
   b.loop(task.rows.begin, task.rows.end, 1, [&](Int index) {
     Span row{index};
-    Vec masked = b.splat(-std::numeric_limits<float>::infinity());
     auto loadScores = [&](const Span &vector) {
-      Vec scores = input.load(row, vector).front();
-      return vector.size.is(b.getLanes())
-                 ? scores
-                 : select(getLaneMask(b, vector.size), scores, masked);
+      return keepLanes(input.load(row, vector).front(), vector.size, -INFINITY);
     };
 
-    Variable maxima(masked);
+    Variable maxima(b.splat(-INFINITY));
     forEachVector([&](const Span &vector) {
       maxima.set(max(*maxima, loadScores(vector)));
     });

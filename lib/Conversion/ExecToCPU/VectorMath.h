@@ -13,6 +13,9 @@ namespace mlir::vitattn::cpu {
 /// Gives exactly 1 for 0, exactly 0 below -87, and NaN for NaN.
 Vec expOfNonPositive(Vec x);
 
+/// Returns the first `count` lanes of `vector`, and `fill` in the others.
+Vec keepLanes(Vec vector, Int count, float fill);
+
 /// Combines the lanes of `vector`, and returns the result in every lane.
 Vec reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine);
 

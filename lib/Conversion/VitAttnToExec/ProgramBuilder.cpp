@@ -108,7 +108,46 @@ Placement ProgramBuilder::read(OpOperand &use) {
                                                : makeDense(use.get());
 }
 
+Placement ProgramBuilder::getPart(OpOperand &input) {
+  auto concat = cast<ConcatOp>(input.getOwner());
+  int64_t axis = normalizeAxis(concat.getAxis(), concat), start = 0;
+  for (Value earlier : concat.getInputs().take_front(input.getOperandNumber()))
+    start += getShape(earlier)[axis].getFactor();
+  Placement whole = write(concat->getResult(0));
+  return {whole.buffer,
+          whole.layout.slice(axis, start, getShape(input.get())[axis])};
+}
+
+/// A result that is only concatenated, perhaps after a permutation, is stored
+/// directly in its part.
+std::optional<Placement> ProgramBuilder::placeInConcat(OpResult result) {
+  Value part = result;
+  if (part.hasOneUse() && isa<ViewOp>(*part.user_begin()))
+    part = part.user_begin()->getResult(0);
+  if (!part.hasOneUse() || !isa<ConcatOp>(*part.user_begin()) ||
+      isa<ConcatOp>(result.getOwner()))
+    return std::nullopt;
+  Shape shape = getShape(result);
+  Layout view = getViewLayout(part).value_or(Layout::getDense(shape));
+  std::optional<Layout> storage = view.invert(shape);
+  if (!storage || !view.isPermutationOf(getElementCount(shape)))
+    return std::nullopt;
+  Placement target = getPart(*part.use_begin());
+  storage = storage->compose(target.layout);
+  // A tiled copy beats a kernel that scatters.
+  if (!storage ||
+      (storage->getRank() > 0 && storage->getDimensions().back().getRunLength(
+                                     exec::kRowGroup) < exec::kRowGroup))
+    return std::nullopt;
+  placements[part] = target;
+  return Placement{target.buffer, *storage};
+}
+
 Placement ProgramBuilder::write(OpResult result) {
+  if (auto known = placements.find(result); known != placements.end())
+    return known->second;
+  if (std::optional<Placement> part = placeInConcat(result))
+    return placements[result] = *part;
   Value output = outputs.lookup(result);
   return placements[result] = {output ? output : allocate(result),
                                getStorage(result)};

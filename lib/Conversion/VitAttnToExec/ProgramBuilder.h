@@ -19,6 +19,7 @@ struct Placement {
   Placement broadcast(ArrayRef<Extent> shape) const {
     return {buffer, layout.broadcast(shape)};
   }
+  bool operator==(const Placement &) const = default;
 };
 
 /// Builds the program for a graph. It gives each tensor a buffer, follows views
@@ -31,6 +32,8 @@ public:
   Placement read(OpOperand &use);
   /// Returns the placement that the kernel for `result` must write.
   Placement write(OpResult result);
+  /// Returns where an input of a concatenation lies in its result.
+  Placement getPart(OpOperand &input);
 
   /// Creates a kernel from its attributes, and a dispatch of it on `buffers`.
   template <typename Kernel, typename... Attributes>
@@ -64,6 +67,7 @@ private:
         program.getBody()->getArguments().take_back(function.getNumResults()));
   }
   void claimOutputs();
+  std::optional<Placement> placeInConcat(OpResult result);
   Value allocate(Value tensor);
   Placement find(Value tensor);
   Placement makeDense(Value tensor);

@@ -31,9 +31,11 @@ public:
   KernelOperands(ProgramBuilder &program, ArrayRef<Extent> batchShape)
       : program(program), batchShape(batchShape) {}
 
+  void addBuffer(Value buffer) { buffers.push_back(buffer); }
+
   /// Adds a tensor whose axes after the batch are rows, but for the last.
   Layout add(const Placement &placement) {
-    buffers.push_back(placement.buffer);
+    addBuffer(placement.buffer);
     return placement.layout.asMatrices(
         llvm::size(batchShape),
         std::max<int64_t>(placement.layout.getRank() - 1, 0));
@@ -117,12 +119,22 @@ static void lower(ProgramBuilder &program, AttentionOp op) {
                                         op.getScoreShape());
   Layout output = operands.add(program.write(op->getResult(0)));
   LayoutAttr weights;
-  if (op.getWeights())
-    weights = LayoutAttr::get(op.getContext(),
-                              operands.add(program.write(op->getResult(1))));
+  int64_t heads = op.getAveragedHeads().value_or(1);
+  if (op.getWeights()) {
+    Placement placement = program.write(op->getResult(1));
+    int64_t rank = placement.layout.getRank();
+    Layout matrices = placement.layout.asMatrices(rank - 2, rank - 1);
+    Dimension batch = matrices[exec::Batch];
+    batch.append(Step{heads, 0});
+    operands.addBuffer(placement.buffer);
+    weights = LayoutAttr::get(
+        op.getContext(),
+        Layout({batch, matrices[exec::Rows], matrices[exec::Columns]},
+               matrices.getOffset()));
+  }
   auto kernel = program.dispatch<exec::AttentionOp>(
       op.getLoc(), operands.getBuffers(), query, key, value, extras, output,
-      weights, op.getScale(), op.getZeroNanRows());
+      weights, op.getScale(), op.getZeroNanRows(), heads);
   IRMapping mapping;
   op.getScores().cloneInto(&kernel.getBody(), mapping);
 }
@@ -141,14 +153,41 @@ static void lower(ProgramBuilder &program, SoftmaxOp op) {
                                     result);
 }
 
+static void lower(ProgramBuilder &program, LayerNormOp op) {
+  KernelOperands operands(program, {});
+  Layout input = operands.add(program.read(op.getInputMutable()));
+  ArrayAttr extras =
+      operands.addExtras(op.getContext(), op.getExtrasMutable(), getShape(op));
+  Layout result = operands.add(program.write(op->getResult(0)));
+  auto kernel = program.dispatch<exec::LayerNormOp>(
+      op.getLoc(), operands.getBuffers(), input, extras, result,
+      op.getEpsilon(), op.getRms());
+  IRMapping mapping;
+  op.getEpilogue().cloneInto(&kernel.getBody(), mapping);
+}
+
+static void lower(ProgramBuilder &program, ReduceOp op) {
+  // The kernel's lanes run over the axes after the reduced one or, if those
+  // are trivial, over the axes before it.
+  int64_t axis = normalizeAxis(op.getAxis(), op);
+  bool isLast =
+      getElementCount(ArrayRef<Extent>(getShape(op)).drop_front(axis)) == 1;
+  auto regroup = [&](const Placement &placement) {
+    Layout layout = placement.layout.asMatrices(axis, axis + 1);
+    return isLast ? layout.transpose({2, 1, 0}) : layout;
+  };
+  Placement input = program.read(op.getInputMutable());
+  Placement result = program.write(op->getResult(0));
+  program.dispatch<exec::ReduceOp>(op.getLoc(), {input.buffer, result.buffer},
+                                   regroup(input), regroup(result),
+                                   op.getKind());
+}
+
 static void lower(ProgramBuilder &program, ConcatOp op) {
-  int64_t axis = normalizeAxis(op.getAxis(), op), start = 0;
-  Placement whole = program.write(op->getResult(0));
   for (OpOperand &input : op->getOpOperands()) {
-    Extent size = getShape(input.get())[axis];
-    program.copy(input.get(), program.read(input),
-                 {whole.buffer, whole.layout.slice(axis, start, size)});
-    start += size.getFactor();
+    Placement from = program.read(input), to = program.getPart(input);
+    if (from != to)
+      program.copy(input.get(), from, to);
   }
 }
 
@@ -176,8 +215,8 @@ struct VitAttnToExecPass
       if (isa<ViewOpInterface>(op) || isWeight(op->getResult(0)))
         continue;
       TypeSwitch<Operation *>(op)
-          .Case<LinearOp, MatmulOp, AttentionOp, SoftmaxOp, ConcatOp>(
-              [&](auto typed) { lower(program, typed); })
+          .Case<LinearOp, MatmulOp, AttentionOp, SoftmaxOp, LayerNormOp,
+                ReduceOp, ConcatOp>([&](auto typed) { lower(program, typed); })
           .Default([&](Operation *) { lowerPointwise(program, op); });
     }
     program.finish();

@@ -31,18 +31,25 @@ func.func @untransposed_keys(%q: !t, %k: !t, %v: !t) -> !t {
   return %o : !t
 }
 
+// CHECK-LABEL: @returns_scores
+// CHECK-NEXT: %[[S:.*]] = vitattn.matmul
+// CHECK-NEXT: %output = vitattn.attention
+// CHECK-NEXT: return %output, %[[S]]
+func.func @returns_scores(%x: !t) -> (!t, !t) {
+  %s = vitattn.matmul %x, %x {transpose_rhs} : (!t, !t) -> !t
+  // expected-remark @+1 {{softmax fused into attention}}
+  %p = vitattn.softmax %s {axis = -1} : (!t) -> !t
+  %o = vitattn.matmul %p, %x : (!t, !t) -> !t
+  return %o, %s : !t, !t
+}
+
 // CHECK-LABEL: @near_misses
 // CHECK-NOT: vitattn.attention
-func.func @near_misses(%x: !t, %many: tensor<3x4x4xf32>) -> (!t, !t, !t, !t, !t, !t, tensor<3x4x4xf32>) {
+func.func @near_misses(%x: !t, %many: tensor<3x4x4xf32>) -> (!t, !t, !t, !t, tensor<3x4x4xf32>) {
   %s0 = vitattn.matmul %x, %x : (!t, !t) -> !t
   // expected-remark @+1 {{softmax not fused: it is not over the last axis}}
   %p0 = vitattn.softmax %s0 {axis = -2} : (!t) -> !t
   %o0 = vitattn.matmul %p0, %x : (!t, !t) -> !t
-
-  %s1 = vitattn.matmul %x, %x : (!t, !t) -> !t
-  // expected-remark @+1 {{its scores have another user}}
-  %p1 = vitattn.softmax %s1 {axis = -1} : (!t) -> !t
-  %o1 = vitattn.matmul %p1, %x : (!t, !t) -> !t
 
   %s2 = vitattn.matmul %x, %x : (!t, !t) -> !t
   %t2 = vitattn.transpose %s2 {perm = array<i64: 1, 0>} : (!t) -> !t
@@ -64,5 +71,5 @@ func.func @near_misses(%x: !t, %many: tensor<3x4x4xf32>) -> (!t, !t, !t, !t, !t,
   // expected-remark @+1 {{its weights are broadcast over several sets of values}}
   %p5 = vitattn.softmax %s5 {axis = -1} : (!t) -> !t
   %o5 = vitattn.matmul %p5, %many : (!t, tensor<3x4x4xf32>) -> tensor<3x4x4xf32>
-  return %o0, %o1, %s1, %o2, %o3, %o4, %o5 : !t, !t, !t, !t, !t, !t, tensor<3x4x4xf32>
+  return %o0, %o2, %o3, %o4, %o5 : !t, !t, !t, !t, tensor<3x4x4xf32>
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def workspace(library):
-    plan = (ctypes.c_int64 * 9)()
+    plan = (ctypes.c_int64 * 10)()
     sizes = (ctypes.c_int64 * 2)(1, 16384)
     assert ctypes.CDLL(library).m_prepare(2, sizes, plan) == 0
     assert 0 < plan[0] < 1 << 20, plan[0]

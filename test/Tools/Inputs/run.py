@@ -46,7 +46,7 @@ Path("text.npy").write_text("1, 2, 3")
 for name, message in {
     "narrow": "expected shape [batch, tokens, 100] for input 0, but got [3, 21, 99]",
     "flat": "expected shape [batch, tokens, 100] for input 0, but got [21, 100]",
-    "integers": "expected elements of type float32, but got '<i4'",
+    "integers": "expected elements of type 'f32', but got '<i4'",
     "cut": "expected 25200 bytes for shape [3, 21, 100], but got 25196",
     "text": "not a .npy file",
 }.items():

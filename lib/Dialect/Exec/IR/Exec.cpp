@@ -156,6 +156,28 @@ LogicalResult exec::SoftmaxOp::verifyRegions() {
   return verifyLayouts(*this, "mn");
 }
 
+SmallVector<Layout> exec::LayerNormOp::getLayouts() {
+  SmallVector<Layout> layouts{getInput()};
+  appendLayouts(layouts, getExtras());
+  layouts.push_back(getResult());
+  return layouts;
+}
+
+LogicalResult exec::LayerNormOp::verifyRegions() {
+  return failure(failed(verifyLayouts(*this, "mn")) ||
+                 failed(verifyFusedBody(getBody(), getExtras().size())));
+}
+
+SmallVector<Layout> exec::ReduceOp::getLayouts() {
+  return {getInput(), getResult()};
+}
+
+LogicalResult exec::ReduceOp::verifyRegions() {
+  if (!getBody().empty())
+    return emitOpError("expected no body");
+  return verifyLayouts(*this, "mnon");
+}
+
 SmallVector<Layout> exec::MapOp::getLayouts() {
   SmallVector<Layout> layouts;
   appendLayouts(layouts, getInputs());

@@ -118,7 +118,7 @@ ScheduleAttr Scheduler::schedule(exec::MatmulOp op) const {
 // its query tiles. A tile's scores for the block stay in L1.
 ScheduleAttr Scheduler::schedule(exec::AttentionOp op) const {
   Layout output = op.getOutput();
-  int64_t batch = output[Batch].getSize().getFactor();
+  int64_t batch = output[Batch].getSize().getFactor() / op.getAveragedHeads();
   int64_t queryCount = estimateSize(output[Rows]);
   int64_t keyCount = estimateSize(op.getKey()[Rows]);
   int64_t tileColumns = cpu.getTileColumns(queryCount);
@@ -141,12 +141,15 @@ ScheduleAttr Scheduler::schedule(exec::AttentionOp op) const {
 
 // The other kernels wait for memory, so a task is just a run of elements.
 ScheduleAttr Scheduler::schedule(KernelOpInterface op) const {
-  Layout result = op.getLayouts().back();
-  int64_t width = estimateSize(result[Columns]);
-  Cut columns(width, cpu.lanes,
-              isa<MapOp>(op) ? kTaskElements / kRowGroup : width + cpu.lanes);
-  Cut rows(estimateSize(result[Rows]), kRowGroup,
-           kTaskElements / columns.getTaskSize());
+  Layout input = op.getLayouts().front();
+  int64_t height = estimateSize(input[Rows]),
+          width = estimateSize(input[Columns]);
+  // A task takes the whole of a dimension that is reduced.
+  int64_t mostColumns = width + cpu.lanes;
+  if (isa<MapOp, exec::ReduceOp>(op))
+    mostColumns = kTaskElements / (isa<MapOp>(op) ? kRowGroup : height);
+  Cut columns(width, cpu.lanes, mostColumns);
+  Cut rows(height, kRowGroup, kTaskElements / columns.getTaskSize());
   return get(rows, columns);
 }
 

@@ -3,6 +3,7 @@
 #include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/PatternMatch.h"
 
 using namespace mlir;
@@ -127,6 +128,34 @@ FailureOr<Shapes> SoftmaxOp::inferShapes(ShapeChecker &check) {
 }
 
 //===----------------------------------------------------------------------===//
+// LayerNormOp
+//===----------------------------------------------------------------------===//
+
+FailureOr<Shapes> LayerNormOp::inferShapes(ShapeChecker &check) {
+  Shape shape = getShape(getInput());
+  if (failed(check.rankAtLeast(shape, 1, "the input")) ||
+      failed(check.broadcastTo(getExtras(), shape, "each 'with' operand")))
+    return failure();
+  return Shapes{shape};
+}
+
+LogicalResult LayerNormOp::verifyRegions() {
+  return verifyFusedRegion(getEpilogue(), getExtras());
+}
+
+//===----------------------------------------------------------------------===//
+// ReduceOp
+//===----------------------------------------------------------------------===//
+
+FailureOr<Shapes> ReduceOp::inferShapes(ShapeChecker &check) {
+  Shape shape = getShape(getInput());
+  if (failed(check.axis(getAxis(), shape)))
+    return failure();
+  shape[normalizeAxis(getAxis(), getInput())] = 1;
+  return Shapes{shape};
+}
+
+//===----------------------------------------------------------------------===//
 // ElementwiseOp
 //===----------------------------------------------------------------------===//
 
@@ -164,6 +193,14 @@ FailureOr<Shapes> AttentionOp::inferShapes(ShapeChecker &check) {
                          "the number of values")) ||
       failed(check.broadcastTo(getExtras(), scores, "each 'with' operand")))
     return failure();
+  if (std::optional<int64_t> heads = getAveragedHeads()) {
+    std::optional<Extent> groups = getElementCount(*batch).divide(*heads);
+    if (!groups || !getWeights())
+      return check.expected("'averaged_heads'")
+             << "divide the leading dimensions " << toString(*batch)
+             << " of an op that returns weights, but got " << *heads;
+    scores = {*groups, scores.end()[-2], scores.back()};
+  }
   return getWeights() ? Shapes{output, scores} : Shapes{output};
 }
 
@@ -171,6 +208,16 @@ Shape AttentionOp::getScoreShape() {
   Shape shape = getShape(getOutput());
   shape.back() = getShape(getKey()).end()[-2];
   return shape;
+}
+
+AttentionOp AttentionOp::rebuild(OpBuilder &builder, ValueRange operands,
+                                 TypeRange results) {
+  auto copy = AttentionOp::create(builder, getLoc(), results, operands,
+                                  getProperties());
+  copy.removeAveragedHeadsAttr();
+  IRMapping mapping;
+  getScores().cloneInto(&copy.getScores(), mapping);
+  return copy;
 }
 
 LogicalResult AttentionOp::verifyRegions() {
@@ -182,11 +229,8 @@ LogicalResult AttentionOp::canonicalize(AttentionOp op,
                                         PatternRewriter &rewriter) {
   if (!op.getWeights() || !op.getWeights().use_empty())
     return failure();
-  auto lean =
-      AttentionOp::create(rewriter, op.getLoc(), op.getOutput().getType(),
-                          op.getOperands(), op.getProperties());
-  rewriter.inlineRegionBefore(op.getScores(), lean.getScores(),
-                              lean.getScores().end());
+  AttentionOp lean =
+      op.rebuild(rewriter, op.getOperands(), op.getOutput().getType());
   rewriter.replaceOp(op, {lean.getOutput(), Value()});
   return success();
 }

@@ -15,6 +15,10 @@ static bool hasNull(ValueRange values) {
   return llvm::is_contained(values, Value());
 }
 
+static bool hasShape(Value tensor, ArrayRef<Extent> shape) {
+  return tensor && getShape(tensor) == shape;
+}
+
 Value GraphBuilder::infer(Operation *op) {
   ShapeChecker check(op);
   Value result = op->getResult(0);
@@ -62,6 +66,24 @@ Value GraphBuilder::softmax(Value input, int64_t axis) {
   return add<SoftmaxOp>(input, {}, input, axis);
 }
 
+Value GraphBuilder::layerNorm(Value input, float epsilon, bool isRMS) {
+  return add<LayerNormOp>(input, {}, input, ValueRange(), APFloat(epsilon),
+                          isRMS);
+}
+
+Value GraphBuilder::reduce(Value input, int64_t axis, Reduction kind) {
+  return add<ReduceOp>(input, {}, input, axis, kind);
+}
+
+Value GraphBuilder::zeroNaNs(Value input) {
+  return elementwise(input, [&](ValueRange x) {
+    Value zero = arith::ConstantOp::create(*this, getF32FloatAttr(0));
+    Value isNaN =
+        arith::CmpFOp::create(*this, arith::CmpFPredicate::UNO, x[0], x[0]);
+    return arith::SelectOp::create(*this, isNaN, zero, x[0]);
+  });
+}
+
 Value GraphBuilder::elementwise(ValueRange inputs,
                                 function_ref<Value(ValueRange)> build) {
   if (hasNull(inputs))
@@ -78,6 +100,8 @@ Value GraphBuilder::elementwise(ValueRange inputs,
 }
 
 Value GraphBuilder::reshape(Value input, ArrayRef<Extent> shape) {
+  if (hasShape(input, shape))
+    return input;
   return add<ReshapeOp>(input, shape, input);
 }
 
@@ -87,14 +111,21 @@ Value GraphBuilder::transpose(Value input, ArrayRef<int64_t> permutation) {
 
 Value GraphBuilder::slice(Value input, int64_t axis, int64_t start,
                           int64_t size, int64_t step) {
-  // The rule reads only the declared size along the axis.
   Shape shape = input ? getShape(input) : Shape();
-  llvm::fill(shape, size);
+  if (size_t index = input ? normalizeAxis(axis, input) : 0;
+      index < shape.size())
+    shape[index] = size;
   return add<SliceOp>(input, shape, input, axis, start, step);
 }
 
 Value GraphBuilder::broadcast(Value input, ArrayRef<Extent> shape) {
+  if (hasShape(input, shape))
+    return input;
   return add<BroadcastOp>(input, shape, input);
+}
+
+Value GraphBuilder::view(Value input, const Layout &layout) {
+  return add<ViewOp>(input, {}, input, layout);
 }
 
 Value GraphBuilder::concat(ValueRange inputs, int64_t axis) {

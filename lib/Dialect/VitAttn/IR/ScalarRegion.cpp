@@ -13,12 +13,18 @@ using namespace mlir;
 using namespace mlir::vitattn;
 
 static bool isSupported(Operation &op) {
+  if (isa<arith::ExtFOp, arith::SIToFPOp>(op))
+    return op.getResult(0).getType().isF32();
+  if (isa<arith::TruncFOp>(op))
+    return isElementType(op.getResult(0).getType()) &&
+           !cast<arith::TruncFOp>(op).getRoundingmode();
   return isa<arith::ConstantOp, arith::AddFOp, arith::SubFOp, arith::MulFOp,
              arith::DivFOp, arith::NegFOp, arith::MaximumFOp, arith::MinimumFOp,
              arith::CmpFOp, arith::SelectOp, arith::AndIOp, arith::OrIOp,
              arith::XOrIOp, arith::UIToFPOp, math::AbsFOp, math::SqrtOp,
-             math::ExpOp, math::TanhOp, math::ErfOp>(op) &&
-         llvm::all_of(op.getResultTypes(), isElementType);
+             math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp>(op) &&
+         llvm::all_of(op.getOperandTypes(), isArithmeticType) &&
+         llvm::all_of(op.getResultTypes(), isArithmeticType);
 }
 
 LogicalResult vitattn::verifyScalarRegion(Region &region, TypeRange arguments,

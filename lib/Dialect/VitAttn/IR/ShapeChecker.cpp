@@ -94,8 +94,9 @@ vitattn::verifyTensorType(Type type,
                           function_ref<InFlightDiagnostic()> emitError) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor || !isElementType(tensor.getElementType()))
-    return emitError() << "expected a ranked tensor of f32 or i1, but got "
-                       << type;
+    return emitError()
+           << "expected a ranked tensor of f32, f16, bf16, i1, i32 or "
+           << "i64, but got " << type;
   if (tensor.getRank() > kMaxRank)
     return emitError() << "expected a rank of at most " << kMaxRank
                        << ", but got " << tensor.getRank();

@@ -12,6 +12,7 @@ using namespace mlir;
 using namespace mlir::vitattn;
 
 #include "vitattn/Dialect/VitAttn/IR/VitAttnDialect.cpp.inc"
+#include "vitattn/Dialect/VitAttn/IR/VitAttnEnums.cpp.inc"
 #include "vitattn/Dialect/VitAttn/IR/VitAttnInterfaces.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
@@ -32,8 +33,13 @@ void VitAttnDialect::initialize() {
 // Tensor types
 //===----------------------------------------------------------------------===//
 
-bool vitattn::isElementType(Type type) {
+bool vitattn::isArithmeticType(Type type) {
   return type.isF32() || type.isSignlessInteger(1);
+}
+
+bool vitattn::isElementType(Type type) {
+  return isArithmeticType(type) || type.isF16() || type.isBF16() ||
+         type.isSignlessInteger(32) || type.isSignlessInteger(64);
 }
 
 int64_t vitattn::getElementBytes(Type type) {
@@ -44,6 +50,12 @@ bool vitattn::isIdentifier(StringRef name) {
   return !name.empty() && !llvm::isDigit(name.front()) &&
          llvm::all_of(name,
                       [](char c) { return llvm::isAlnum(c) || c == '_'; });
+}
+
+std::string vitattn::toIdentifier(StringRef name) {
+  std::string identifier = name.str();
+  std::ranges::replace_if(identifier, std::not_fn(llvm::isAlnum), '_');
+  return isIdentifier(identifier) ? identifier : "x" + identifier;
 }
 
 Attribute ExtentsAttr::parse(AsmParser &parser, Type) {

@@ -1,14 +1,18 @@
 vitattn_add_library(VitAttnTransforms
+  AddAttentionMaps.cpp
   AssignLayouts.cpp
+  AttentionSites.cpp
   ComposeViews.cpp
   Decompose.cpp
   FoldScales.cpp
   FuseAttention.cpp
   FuseElementwise.cpp
   FuseEpilogues.cpp
+  FuseLayerNorm.cpp
   Graph.cpp
   MergeQKV.cpp
   NameSizes.cpp
+  NarrowWeights.cpp
   PackWeights.cpp
   Rewriting.cpp
   LINK VitAttnCPU VitAttnDialect

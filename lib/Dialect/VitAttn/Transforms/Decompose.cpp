@@ -6,7 +6,7 @@
 
 #include "Rewriting.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "vitattn/Dialect/VitAttn/IR/GraphBuilder.h"
 
 namespace mlir::vitattn {
 #define GEN_PASS_DEF_DECOMPOSEPASS
@@ -30,52 +30,44 @@ static Value applyRegion(OpBuilder &builder, Region &region, Value tensor,
                            });
 }
 
-static Value createNaNGuard(OpBuilder &builder, Value tensor) {
-  Location loc = tensor.getLoc();
-  return createElementwise(
-      builder, loc, tensor.getType(), tensor, [&](ValueRange x) -> Value {
-        Value zero =
-            arith::ConstantOp::create(builder, loc, builder.getF32FloatAttr(0));
-        Value isNaN = arith::CmpFOp::create(
-            builder, loc, arith::CmpFPredicate::UNO, x[0], x[0]);
-        return arith::SelectOp::create(builder, loc, isNaN, zero, x[0]);
-      });
-}
-
 static LogicalResult decomposeAttention(AttentionOp op,
                                         PatternRewriter &rewriter) {
-  Location loc = op.getLoc();
-  Shape shape = op.getScoreShape();
-  Type type = getTensorType(shape, rewriter.getF32Type());
-
+  GraphBuilder b(op.getLoc(), rewriter);
   // The values alone may supply a leading dimension of the scores.
-  Layout query = Layout::getDense(getShape(op.getQuery()));
-  shape.back() = query.getShape().back();
-  Value scores = MatmulOp::create(
-      rewriter, loc, type,
-      createView(rewriter, op.getQuery(), query.broadcast(shape)), op.getKey(),
-      /*transpose_rhs=*/true);
-  scores = ScaleOp::create(rewriter, loc, type, scores, op.getScaleAttr());
-  scores = applyRegion(rewriter, op.getScores(), scores, op.getExtras());
-  Value weights = SoftmaxOp::create(rewriter, loc, type, scores, /*axis=*/-1);
+  Shape shape = op.getScoreShape();
+  shape.back() = getShape(op.getQuery()).back();
+  Value query = b.broadcast(op.getQuery(), shape);
+  Value scores = b.scale(b.matmul(query, op.getKey(), /*transposeRhs=*/true),
+                         op.getScale().convertToFloat());
+  Value weights =
+      b.softmax(applyRegion(b, op.getScores(), scores, op.getExtras()));
   if (op.getZeroNanRows())
-    weights = createNaNGuard(rewriter, weights);
-  Value output = MatmulOp::create(rewriter, loc, op.getOutput().getType(),
-                                  weights, op.getValue());
+    weights = b.zeroNaNs(weights);
+  Value output = b.matmul(weights, op.getValue());
+
+  if (std::optional<int64_t> heads = op.getAveragedHeads()) {
+    Shape mean = getShape(op.getWeights());
+    weights = b.reshape(weights, {mean[0], *heads, mean[1], mean[2]});
+    weights = b.reshape(b.reduce(weights, 1, Reduction::Mean), mean);
+  }
   rewriter.replaceOp(
       op, ArrayRef<Value>{output, weights}.take_front(op.getNumResults()));
   return success();
 }
 
-static LogicalResult decomposeLinear(LinearOp op, PatternRewriter &rewriter) {
-  auto pack = op.getWeight().getDefiningOp<PackOp>();
-  if (!pack && op.getEpilogue().empty())
+template <typename Op>
+static LogicalResult decomposeEpilogue(Op op, PatternRewriter &rewriter) {
+  if (op.getEpilogue().empty())
     return failure();
-  Value product = LinearOp::create(
-      rewriter, op.getLoc(), op.getType(), op.getInput(),
-      pack ? pack.getInput() : op.getWeight(), op.getBias(), ValueRange());
+  auto plain = cast<Op>(rewriter.cloneWithoutRegions(*op));
+  plain.getExtrasMutable().clear();
   rewriter.replaceOp(
-      op, applyRegion(rewriter, op.getEpilogue(), product, op.getExtras()));
+      op, applyRegion(rewriter, op.getEpilogue(), plain, op.getExtras()));
+  return success();
+}
+
+static LogicalResult unpack(PackOp op, PatternRewriter &rewriter) {
+  rewriter.replaceOp(op, op.getInput());
   return success();
 }
 
@@ -83,7 +75,10 @@ namespace {
 struct DecomposePass : vitattn::impl::DecomposePassBase<DecomposePass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add(decomposeAttention).add(decomposeLinear);
+    patterns.add(decomposeAttention)
+        .add(decomposeEpilogue<LinearOp>)
+        .add(decomposeEpilogue<LayerNormOp>)
+        .add(unpack);
     if (failed(rewriteGraph(getOperation(), std::move(patterns))))
       signalPassFailure();
   }

@@ -7,15 +7,18 @@
 //          -> (NaN guard | regroup)* -> matmul
 //
 // A regroup is a reshape of the leading dimensions, such as the one that folds
-// heads into the batch. It keeps every score in its row and column, so the
-// fused op can work in the last product's shape throughout.
+// heads into the batch. The fused op can work in the last product's shape
+// throughout.
 //
 // Queries, keys and values are whatever the products read. No transpose has to
-// be recognised, because any of them may be a view.
+// be recognised, because any of them may be a view. Other users of the
+// scores keep the original ops.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Rewriting.h"
+
+#include "vitattn/Dialect/VitAttn/Transforms/AttentionSites.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -31,16 +34,6 @@ using namespace mlir::vitattn;
 
 /// The most ops between a softmax and either of its products.
 static constexpr size_t kMaxSteps = 32;
-
-static bool isRegroup(Operation *op) {
-  auto view = dyn_cast<ViewOpInterface>(op);
-  if (!view || op->getNumResults() != 1)
-    return false;
-  Shape from = getShape(op->getOperand(0)), to = getShape(op->getResult(0));
-  return from.size() >= 2 && view.getResultLayout(0).isDense() &&
-         getElementCount(from) == getElementCount(to) &&
-         ArrayRef(from).take_back(2) == ArrayRef(to).take_back(2);
-}
 
 /// Matches `isnan(x) ? 0 : x`.
 static bool isNaNGuard(Operation *op) {
@@ -105,6 +98,7 @@ private:
   MatmulOp scoreProduct, valueProduct;
   /// The results between the first product and the softmax, last first.
   SmallVector<Value> steps;
+  DenseSet<Operation *> visited;
   /// The weights as other ops see them: the softmax or its NaN guard.
   Value weights;
   StringRef reason;
@@ -114,10 +108,9 @@ private:
 bool AttentionMatch::matchScores(Value scores) {
   Operation *op = scores.getDefiningOp();
   if (!op || steps.size() == kMaxSteps ||
-      !(isa<MatmulOp>(op) || isPointwise(op) || isRegroup(op)))
+      !(isa<MatmulOp>(op) || isPointwise(op) || isRegroup(op)) ||
+      !visited.insert(op).second)
     return false;
-  if (!getOnlyUser(scores))
-    return refuse("its scores have another user");
   if ((scoreProduct = dyn_cast<MatmulOp>(op)))
     return true;
   steps.push_back(scores);
@@ -228,7 +221,8 @@ void AttentionMatch::fuse(RewriterBase &rewriter) {
   auto attention = AttentionOp::create(
       rewriter, softmax.getLoc(), valueProduct.getType(),
       getTensorType(scoreShape, rewriter.getF32Type()), query, key, value,
-      extras, scale, /*zero_nan_rows=*/weights != softmax);
+      extras, scale, /*zero_nan_rows=*/weights != softmax,
+      /*averaged_heads=*/nullptr);
   auto applySteps = [&](ValueRange arguments) {
     Value score = arguments.front();
     for (size_t index : llvm::reverse(llvm::seq(steps.size()))) {
@@ -257,6 +251,11 @@ void AttentionMatch::fuse(RewriterBase &rewriter) {
   rewriter.replaceOp(valueProduct, attention.getOutput());
   // Earlier users of the weights now come before the op that makes them.
   sortTopologically(softmax->getBlock(), {softmax->getIterator(), end});
+}
+
+StringRef vitattn::explainNotFused(SoftmaxOp softmax) {
+  AttentionMatch attention(softmax);
+  return attention.match() ? "optimisation is off" : attention.getReason();
 }
 
 namespace {

@@ -18,15 +18,6 @@ namespace mlir::vitattn {
 using namespace mlir;
 using namespace mlir::vitattn;
 
-/// Kernels unroll a region once for each vector of a tile, so its size is
-/// bounded to bound their size.
-static constexpr size_t kMaxRegionOps = 64;
-
-static size_t countScalarOps(Operation *op) {
-  auto elementwise = dyn_cast<ElementwiseOp>(op);
-  return elementwise ? llvm::range_size(elementwise.getBody().getOps()) : 1;
-}
-
 static bool shouldJoin(Value tensor, Operation *consumer) {
   Operation *producer = tensor.getDefiningOp();
   if (!isPointwise(producer) || getOnlyUser(tensor) != consumer ||
@@ -76,6 +67,27 @@ struct JoinProducer : RewritePattern {
 };
 } // namespace
 
+/// view(f(a, b)) -> f(view(a), view(b)), where that brings `f` next to another
+/// elementwise op. A bias that is a sum of broadcast terms then never exists in
+/// full.
+static LogicalResult moveViewUp(ViewOp view, PatternRewriter &rewriter) {
+  auto producer = view.getInput().getDefiningOp<ElementwiseOp>();
+  if (!producer || !producer->hasOneUse() || !isPointwise(getOnlyUser(view)) ||
+      !view.getLayout().isPermutationOf(getElementCount(getShape(producer))))
+    return failure();
+  std::optional<SmallVector<Value>> inputs =
+      viewOperands(rewriter, producer, view.getLayout());
+  if (!inputs)
+    return failure();
+  rewriter.replaceOp(
+      view, createElementwise(rewriter, producer.getLoc(), view.getType(),
+                              *inputs, [&](ValueRange arguments) {
+                                return inlinePointwise(rewriter, producer,
+                                                       arguments);
+                              }));
+  return success();
+}
+
 /// Turns an input that is one repeated constant into a scalar in the body.
 static LogicalResult inlineSplat(ElementwiseOp op, PatternRewriter &rewriter) {
   auto hasResultShape = [&](Value input) {
@@ -108,7 +120,7 @@ struct FuseElementwisePass
     : vitattn::impl::FuseElementwisePassBase<FuseElementwisePass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add<JoinProducer>(&getContext()).add(inlineSplat);
+    patterns.add<JoinProducer>(&getContext()).add(moveViewUp).add(inlineSplat);
     if (failed(rewriteGraph(getOperation(), std::move(patterns))))
       signalPassFailure();
   }

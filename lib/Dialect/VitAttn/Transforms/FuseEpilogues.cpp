@@ -1,7 +1,7 @@
-//===- FuseEpilogues.cpp - Fuse elementwise work into linears -------------===//
+//===- FuseEpilogues.cpp - Fuse elementwise work into producers------------===//
 //
 // An epilogue runs on a tile while it is still in registers. When a view that
-// permutes the linear's result stands in between, the elementwise op moves in
+// permutes the result stands in between, the elementwise op moves in
 // front of it, and its other operands are read through the inverse view.
 //
 //===----------------------------------------------------------------------===//
@@ -29,72 +29,54 @@ static LogicalResult convertToLinear(MatmulOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// Returns the layout through which each of `consumer`'s operands lines up with
-/// the linear's result, given that the consumer reads that result as `view`.
-static std::optional<SmallVector<Layout>>
-alignOperands(LinearOp linear, const Layout &view, Operation *consumer) {
-  Shape shape = getShape(linear.getResult());
-  std::optional<Layout> inverse = view.invert(shape);
-  if (!inverse || !view.isPermutationOf(getElementCount(shape)))
-    return std::nullopt;
-  SmallVector<Layout> layouts;
-  for (Value operand : consumer->getOperands()) {
-    std::optional<Layout> aligned = inverse->compose(
-        Layout::getDense(getShape(operand)).broadcast(view.getShape()));
-    if (!aligned)
-      return std::nullopt;
-    layouts.push_back(*aligned);
-  }
-  return layouts;
-}
-
-static LogicalResult fuseEpilogue(LinearOp op, PatternRewriter &rewriter) {
-  Value product = op;
+template <typename Op>
+static LogicalResult fuseEpilogue(Op op, PatternRewriter &rewriter) {
+  Value result = op, product = op;
   Operation *consumer = getOnlyUser(product);
   if (auto view = dyn_cast_if_present<ViewOp>(consumer)) {
     product = view;
     consumer = getOnlyUser(product);
   }
   if (!isPointwise(consumer) ||
-      consumer->getResult(0).getType() != product.getType())
+      consumer->getResult(0).getType() != product.getType() ||
+      countScalarOps(op) + countScalarOps(consumer) > kMaxRegionOps)
     return failure();
-  Layout view =
-      getViewLayout(product).value_or(Layout::getDense(getShape(product)));
-  std::optional<SmallVector<Layout>> layouts =
-      alignOperands(op, view, consumer);
-  if (!layouts)
+  Shape shape = getShape(result);
+  Layout view = getViewLayout(product).value_or(Layout::getDense(shape));
+  std::optional<Layout> inverse = view.invert(shape);
+  if (!inverse || !view.isPermutationOf(getElementCount(shape)))
     return failure();
 
   rewriter.setInsertionPoint(consumer);
+  std::optional<SmallVector<Value>> inputs =
+      product == result ? SmallVector<Value>(consumer->getOperands())
+                        : viewOperands(rewriter, consumer, *inverse);
+  if (!inputs)
+    return failure();
   RegionOperands extras;
   extras.add(op.getExtras());
-  SmallVector<Value> inputs(consumer->getOperands());
-  for (auto [input, layout] : llvm::zip_equal(inputs, *layouts)) {
-    if (input == product)
-      continue;
-    if (product != op)
-      input = createView(rewriter, input, layout);
-    extras.add(input);
+  for (auto [input, original] :
+       llvm::zip_equal(*inputs, consumer->getOperands())) {
+    if (original == product)
+      input = product;
+    else
+      extras.add(input);
   }
 
-  auto fused =
-      LinearOp::create(rewriter, op.getLoc(), op.getType(), op.getInput(),
-                       op.getWeight(), op.getBias(), extras.get());
+  auto fused = cast<Op>(rewriter.cloneWithoutRegions(*op));
+  fused.getExtrasMutable().assign(extras.get());
   auto build = [&](ValueRange arguments) {
     extras.bind(arguments.drop_front());
     SmallVector<Value> earlier = extras.lookup(op.getExtras());
     earlier.insert(earlier.begin(), arguments.front());
     extras.bind(product,
                 inlineScalarRegion(rewriter, op.getEpilogue(), earlier));
-    return inlinePointwise(rewriter, consumer, extras.lookup(inputs));
+    return inlinePointwise(rewriter, consumer, extras.lookup(*inputs));
   };
   buildScalarRegion(rewriter, op.getLoc(), fused.getEpilogue(),
                     getFusedArgumentTypes(op.getContext(), extras.get()),
                     build);
   rewriter.replaceOp(consumer, createView(rewriter, fused, view));
-  if (product != op)
-    rewriter.eraseOp(product.getDefiningOp());
-  rewriter.eraseOp(op);
   return success();
 }
 
@@ -103,7 +85,9 @@ struct FuseEpiloguesPass
     : vitattn::impl::FuseEpiloguesPassBase<FuseEpiloguesPass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add(convertToLinear).add(fuseEpilogue);
+    patterns.add(convertToLinear)
+        .add(fuseEpilogue<LinearOp>)
+        .add(fuseEpilogue<LayerNormOp>);
     if (failed(rewriteGraph(getOperation(), std::move(patterns))))
       signalPassFailure();
   }

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -18,6 +19,10 @@ void vitattn::forEachTensor(func::FuncOp function,
 }
 
 static LogicalResult verifyConstant(arith::ConstantOp constant) {
+  if (Type element = getElementTypeOrSelf(constant.getType());
+      !isArithmeticType(element))
+    return constant.emitOpError("expected elements of type f32 or i1, but got ")
+           << element;
   if (isa<DenseElementsAttr>(constant.getValue()))
     return success();
   auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue());

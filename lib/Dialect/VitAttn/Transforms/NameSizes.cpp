@@ -153,12 +153,13 @@ LogicalResult SizeNamer::run() {
   return success();
 }
 
-static LogicalResult bindSizes(func::FuncOp function,
-                               ArrayRef<std::string> bindings) {
+LogicalResult vitattn::bindSizes(func::FuncOp function,
+                                 ArrayRef<std::string> bindings) {
   SmallVector<StringRef> names = getSizeNames(function);
   Substitution values;
   for (StringRef binding : bindings) {
-    auto [name, digits] = binding.split('=');
+    auto [given, digits] = binding.rsplit('=');
+    std::string name = toIdentifier(given);
     int64_t value = 0;
     if (digits.getAsInteger(10, value) || value < 1)
       return emitError(function.getLoc())
@@ -174,7 +175,7 @@ static LogicalResult bindSizes(func::FuncOp function,
   }
   if (!values.empty())
     substitute(function, values);
-  return verifyGraph(function);
+  return success();
 }
 
 namespace {
@@ -183,7 +184,7 @@ struct NameSizesPass : vitattn::impl::NameSizesPassBase<NameSizesPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (failed(verifyGraph(function)) || failed(SizeNamer(function).run()) ||
-        failed(bindSizes(function, *bind)))
+        failed(bindSizes(function, *bind)) || failed(verifyGraph(function)))
       signalPassFailure();
   }
 };

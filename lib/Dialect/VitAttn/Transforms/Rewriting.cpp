@@ -19,6 +19,38 @@ Value vitattn::createMatrixTranspose(OpBuilder &builder, Value tensor) {
                     Layout::getDense(getShape(tensor)).transposeMatrices());
 }
 
+std::optional<SmallVector<Value>>
+vitattn::viewOperands(OpBuilder &builder, Operation *op, const Layout &layout) {
+  SmallVector<Layout> layouts;
+  for (Value operand : op->getOperands()) {
+    std::optional<Layout> composed =
+        layout.compose(Layout::getDense(getShape(operand))
+                           .broadcast(getShape(op->getResult(0))));
+    if (!composed || !composed->fitsIn(getElementCount(getShape(operand))))
+      return std::nullopt;
+    layouts.push_back(*composed);
+  }
+  SmallVector<Value> views;
+  for (auto [operand, view] : llvm::zip_equal(op->getOperands(), layouts))
+    views.push_back(createView(builder, operand, view));
+  return views;
+}
+
+bool vitattn::isRegroup(Operation *op) {
+  auto view = dyn_cast_if_present<ViewOpInterface>(op);
+  if (!view || op->getNumResults() != 1)
+    return false;
+  Shape from = getShape(op->getOperand(0)), to = getShape(op->getResult(0));
+  return from.size() >= 2 && view.getResultLayout(0).isDense() &&
+         getElementCount(from) == getElementCount(to) &&
+         ArrayRef(from).take_back(2) == ArrayRef(to).take_back(2);
+}
+
+size_t vitattn::countScalarOps(Operation *op) {
+  return op->getNumRegions() == 0 ? 1
+                                  : llvm::range_size(op->getRegion(0).getOps());
+}
+
 Operation *vitattn::getOnlyUser(Value value) {
   return value.use_empty() || !llvm::all_equal(value.getUsers())
              ? nullptr

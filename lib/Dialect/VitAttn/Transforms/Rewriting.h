@@ -16,6 +16,20 @@ Value createView(OpBuilder &builder, Value tensor, const Layout &layout);
 /// Returns `tensor` with its last two dimensions exchanged.
 Value createMatrixTranspose(OpBuilder &builder, Value tensor);
 
+/// Broadcasts each operand of a pointwise op to its result, and returns them
+/// seen through `layout`. Creates nothing unless every one stays strided.
+std::optional<SmallVector<Value>>
+viewOperands(OpBuilder &builder, Operation *op, const Layout &layout);
+
+/// Returns true for a reshape that keeps the last two dimensions, and so keeps
+/// every score in its row and column.
+bool isRegroup(Operation *op);
+
+/// Kernels unroll a scalar region once for each vector of a tile, so merging
+/// stops at this size.
+inline constexpr size_t kMaxRegionOps = 128;
+size_t countScalarOps(Operation *op);
+
 /// Returns the one op that uses `value`, however often, or null.
 Operation *getOnlyUser(Value value);
 

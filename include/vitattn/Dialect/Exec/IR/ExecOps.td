@@ -106,11 +106,14 @@ def Exec_AttentionOp : Exec_KernelOp<"attention", (ins
     VitAttn_LayoutAttr:$output,
     OptionalAttr<VitAttn_LayoutAttr>:$weights,
     F32Attr:$scale,
-    UnitAttr:$zero_nan_rows), ["getFlops"]> {
+    UnitAttr:$zero_nan_rows,
+    DefaultValuedAttr<ConfinedAttr<VitAttn_IntAttr, [IntPositive]>, "1">:$averaged_heads),
+    ["getFlops"]> {
   let summary = "Fused attention";
   let description = [{
     Computes what `vitattn.attention` does, with the body as its `scores`
-    region.
+    region. The weights of each `averaged_heads` batch entries share one matrix,
+    which receives their mean.
   }];
 }
 
@@ -121,6 +124,30 @@ def Exec_SoftmaxOp : Exec_KernelOp<"softmax", (ins
   let description = [{
     ```
     result[b, m, :] = softmax(input[b, m, :])
+    ```
+  }];
+}
+
+def Exec_LayerNormOp : Exec_KernelOp<"layer_norm", (ins
+    VitAttn_LayoutAttr:$input,
+    Exec_LayoutsAttr:$extras,
+    VitAttn_LayoutAttr:$result,
+    F32Attr:$epsilon,
+    UnitAttr:$rms)> {
+  let summary = "Layer norm of each row";
+  let description = [{
+    Computes what `vitattn.layer_norm` does, with the body as its epilogue.
+  }];
+}
+
+def Exec_ReduceOp : Exec_KernelOp<"reduce", (ins
+    VitAttn_LayoutAttr:$input,
+    VitAttn_LayoutAttr:$result,
+    VitAttn_ReductionAttr:$kind)> {
+  let summary = "A reduction of each column";
+  let description = [{
+    ```
+    result[b, 0, n] = kind(input[b, m, n] for m)
     ```
   }];
 }

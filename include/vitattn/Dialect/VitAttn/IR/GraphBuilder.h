@@ -22,6 +22,10 @@ public:
   Value matmul(Value lhs, Value rhs, bool transposeRhs = false);
   Value scale(Value input, float factor);
   Value softmax(Value input, int64_t axis = -1);
+  Value layerNorm(Value input, float epsilon, bool isRMS = false);
+  Value reduce(Value input, int64_t axis, Reduction kind);
+  /// Returns `isnan(input) ? 0 : input`.
+  Value zeroNaNs(Value input);
   /// The result has the element type of the scalar that `build` returns.
   Value elementwise(ValueRange inputs, function_ref<Value(ValueRange)> build);
   /// Applies a scalar op to each element.
@@ -37,6 +41,7 @@ public:
   Value slice(Value input, int64_t axis, int64_t start, int64_t size,
               int64_t step = 1);
   Value broadcast(Value input, ArrayRef<Extent> shape);
+  Value view(Value input, const Layout &layout);
   Value concat(ValueRange inputs, int64_t axis);
 
 private:

@@ -15,6 +15,7 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include "vitattn/Dialect/VitAttn/IR/VitAttnDialect.h.inc"
+#include "vitattn/Dialect/VitAttn/IR/VitAttnEnums.h.inc"
 #include "vitattn/Dialect/VitAttn/IR/VitAttnInterfaces.h.inc"
 
 #define GET_ATTRDEF_CLASSES
@@ -25,6 +26,8 @@
 
 namespace mlir::vitattn {
 
+/// Returns true for the types that are computed with: f32 and i1.
+bool isArithmeticType(Type type);
 /// Returns true if tensors may hold `type`.
 bool isElementType(Type type);
 /// Returns the bytes that one element takes in memory.
@@ -32,6 +35,8 @@ int64_t getElementBytes(Type type);
 
 /// Returns true if `name` is a C identifier, as names of sizes must be.
 bool isIdentifier(StringRef name);
+/// Replaces what is not allowed in one by underscores.
+std::string toIdentifier(StringRef name);
 
 /// Returns `axis` counted from the first dimension of `tensor`.
 int64_t normalizeAxis(int64_t axis, Value tensor);

@@ -4,6 +4,7 @@
 #define VITATTN_DIALECT_VITATTN_IR_VITATTNBASE_TD
 
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/TensorEncoding.td"
 
@@ -16,6 +17,10 @@ def VitAttn_Dialect : Dialect {
     tensors. Weights are function arguments or `arith.constant`s, written
     `dense` or `dense_resource`. Attention is written out as `matmul`,
     `softmax` and `matmul`; the compiler finds it.
+
+    Arithmetic is on `f32`, with `i1` for masks. Inputs may also be `f16`,
+    `bf16`, `i32` or `i64`, and outputs `f16` or `bf16`; an elementwise op
+    converts them.
 
     Where an op broadcasts, it aligns the last dimensions and repeats those of
     size 1, as NumPy does. A negative axis counts from the last one.
@@ -104,12 +109,24 @@ def VitAttn_SizeAttr : VitAttn_Attr<"Size", "size"> {
       "::mlir::vitattn::SizeAttr::get($_builder.getContext(), $0)";
 }
 
+def VitAttn_Reduction : I32Enum<"Reduction", "how a reduction combines elements", [
+    I32EnumCase<"Sum", 0, "sum">,
+    I32EnumCase<"Mean", 1, "mean">,
+    I32EnumCase<"Max", 2, "max">]> {
+  let cppNamespace = "::mlir::vitattn";
+}
+
+def VitAttn_ReductionAttr
+    : EnumAttr<VitAttn_Dialect, VitAttn_Reduction, "reduction"> {
+  let assemblyFormat = "`<` $value `>`";
+}
+
 // An `i64` attribute whose accessor keeps the sign.
 def VitAttn_IntAttr : TypedSignlessIntegerAttrBase<I64, "int64_t", "integer"> {
   let convertFromStorage = "$_self.getInt()";
 }
 
-def VitAttn_Tensor : RankedTensorOf<[F32, I1]>;
+def VitAttn_Tensor : RankedTensorOf<[F32, I1, F16, BF16, I32, I64]>;
 def VitAttn_FloatTensor : RankedTensorOf<[F32]>;
 
 #endif // VITATTN_DIALECT_VITATTN_IR_VITATTNBASE_TD

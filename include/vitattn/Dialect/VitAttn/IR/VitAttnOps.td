@@ -124,6 +124,56 @@ def VitAttn_SoftmaxOp : VitAttn_Op<"softmax"> {
   let results = (outs VitAttn_FloatTensor:$result);
 }
 
+def VitAttn_LayerNormOp : VitAttn_Op<"layer_norm", [IsolatedFromAbove]> {
+  let summary = "Normalises the last axis";
+  let description = [{
+    ```
+    centred[..., i] = input[..., i] - mean(input[..., :])
+    result[..., i]  = centred[..., i] / sqrt(mean(centred[..., :] ^ 2) + epsilon)
+    ```
+
+    With `rms`, the mean is not subtracted. A gain and a shift are an epilogue,
+    as in `vitattn.linear`, or an elementwise op that the compiler makes one.
+
+    ```mlir
+    %n = vitattn.layer_norm %x {epsilon = 1.0e-6 : f32} : (tensor<16x96xf32>) -> tensor<16x96xf32>
+    ```
+  }];
+  let arguments = (ins
+    VitAttn_FloatTensor:$input,
+    Variadic<VitAttn_Tensor>:$extras,
+    F32Attr:$epsilon,
+    UnitAttr:$rms);
+  let results = (outs VitAttn_FloatTensor:$result);
+  let regions = (region MaxSizedRegion<1>:$epilogue);
+  let assemblyFormat = [{
+    $input (`with` `(` $extras^ `)`)? attr-dict
+    `:` functional-type(operands, results) (`epilogue` $epilogue^)?
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def VitAttn_ReduceOp : VitAttn_Op<"reduce"> {
+  let summary = "Takes the sum, mean or maximum along one axis";
+  let description = [{
+    ```
+    result[..., 0, ...] = kind(input[..., i, ...] for i)
+    ```
+
+    The axis stays, with size 1. A maximum over any NaN is NaN.
+
+    ```mlir
+    %pooled = vitattn.reduce %x {axis = 1, kind = #vitattn.reduction<mean>}
+        : (tensor<4x16x96xf32>) -> tensor<4x1x96xf32>
+    ```
+  }];
+  let arguments = (ins
+    VitAttn_FloatTensor:$input,
+    VitAttn_IntAttr:$axis,
+    VitAttn_ReductionAttr:$kind);
+  let results = (outs VitAttn_FloatTensor:$result);
+}
+
 def VitAttn_ElementwiseOp : VitAttn_Op<"elementwise", [IsolatedFromAbove]> {
   let summary = "Applies a scalar function to each element";
   let description = [{
@@ -136,7 +186,8 @@ def VitAttn_ElementwiseOp : VitAttn_Op<"elementwise", [IsolatedFromAbove]> {
     | Dialect | Ops |
     |---|---|
     | `arith` | `constant` `addf` `subf` `mulf` `divf` `negf` `maximumf` `minimumf` `cmpf` `select` `andi` `ori` `xori` `uitofp` |
-    | `math` | `absf` `sqrt` `exp` `tanh` `erf` |
+    | `arith`, to and from `f32` | `extf` `truncf` `sitofp` |
+    | `math` | `absf` `sqrt` `exp` `log` `tanh` `erf` |
 
     ```mlir
     %masked = vitattn.elementwise %scores, %keep
@@ -175,6 +226,9 @@ def VitAttn_AttentionOp : VitAttn_Op<"attention", [IsolatedFromAbove]> {
     broadcast to the scores. With `zero_nan_rows`, a row of weights that softmax
     makes NaN, such as a fully masked one, is 0 instead.
 
+    With `averaged_heads = H`, the second result is the mean of each `H`
+    consecutive matrices of weights, with shape `[groups, queries, keys]`.
+
     ```mlir
     %o, %p = vitattn.attention %q, %k, %v {scale = 0.125 : f32}
         : (tensor<8x5x64xf32>, tensor<8x9x64xf32>, tensor<8x9x64xf32>)
@@ -187,7 +241,8 @@ def VitAttn_AttentionOp : VitAttn_Op<"attention", [IsolatedFromAbove]> {
     VitAttn_FloatTensor:$value,
     Variadic<VitAttn_Tensor>:$extras,
     F32Attr:$scale,
-    UnitAttr:$zero_nan_rows);
+    UnitAttr:$zero_nan_rows,
+    OptionalAttr<ConfinedAttr<VitAttn_IntAttr, [IntPositive]>>:$averaged_heads);
   let results = (outs
     VitAttn_FloatTensor:$output,
     Optional<VitAttn_FloatTensor>:$weights);
@@ -197,8 +252,11 @@ def VitAttn_AttentionOp : VitAttn_Op<"attention", [IsolatedFromAbove]> {
     `:` functional-type(operands, results) (`scores` $scores^)?
   }];
   let extraClassDeclaration = [{
-    /// Returns the shape of the scores and of the weights.
+    /// Returns the shape of the scores.
     Shape getScoreShape();
+    /// Creates an attention with the same scale and region, and no averaging.
+    AttentionOp rebuild(OpBuilder &builder, ValueRange operands,
+                        TypeRange results);
   }];
   let hasCanonicalizeMethod = 1;
   let hasRegionVerifier = 1;

@@ -27,6 +27,9 @@ FailureOr<func::FuncOp> getGraph(ModuleOp module);
 /// Returns the names of the run-time sizes, in order of first appearance.
 SmallVector<StringRef> getSizeNames(func::FuncOp function);
 
+/// Fixes run-time sizes, each written `name=value`.
+LogicalResult bindSizes(func::FuncOp function, ArrayRef<std::string> bindings);
+
 /// Calls `callback` on the arguments and on the result of each op.
 void forEachTensor(func::FuncOp function, function_ref<void(Value)> callback);
 

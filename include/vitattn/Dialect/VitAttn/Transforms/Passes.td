@@ -41,11 +41,19 @@ def FoldScalesPass : VitAttn_Pass<"fold-scales"> {
   }];
 }
 
+def FuseLayerNormPass : VitAttn_Pass<"fuse-layer-norm"> {
+  let summary = "Find layer norms that are written out";
+  let description = [{
+    Before opset 17, ONNX spells a layer norm as means, a subtraction, a square,
+    a square root and a division.
+  }];
+}
+
 def FuseElementwisePass : VitAttn_Pass<"fuse-elementwise"> {
   let summary = "Merge chains of elementwise ops";
   let description = [{
     An elementwise op joins its only user, if that is elementwise too and does
-    not broadcast it.
+    not broadcast it. It also moves past a view that stands between them.
   }];
 }
 
@@ -62,12 +70,36 @@ def FuseAttentionPass : VitAttn_Pass<"fuse-attention"> {
   ];
 }
 
-def FuseEpiloguesPass : VitAttn_Pass<"fuse-epilogues"> {
-  let summary = "Apply elementwise work before a linear stores its result";
+def NarrowWeightsPass : VitAttn_Pass<"narrow-weights"> {
+  let summary = "Compute only the part of the attention weights that is read";
   let description = [{
-    An elementwise op or scale that is the only user of a linear, directly or
-    through a view that permutes it, becomes its epilogue. A matmul by a single
-    matrix counts as a linear.
+    When only the mean over heads is read, the attention averages as it goes.
+    When only one query's row is, a second attention computes just that.
+    Either way no head's whole matrix is ever stored.
+  }];
+}
+
+def AddAttentionMapsPass : VitAttn_Pass<"add-attention-maps"> {
+  let summary = "Return attention weights as further results";
+  let description = [{
+    Attentions are numbered from 0 in the order in which they run. The maps
+    follow the model's own results, in the order asked for. Their shapes are
+    `[batch, heads, queries, keys]` for `full`, `[batch, queries, keys]` for
+    `mean`, and `[batch, heads, keys]` for `class`, the first query's row.
+  }];
+  let options = [
+    Option<"blocks", "blocks", "std::string", [{"all"}],
+           "all, last, or numbers separated by commas">,
+    Option<"form", "form", "std::string", [{"full"}], "full, mean or class">
+  ];
+}
+
+def FuseEpiloguesPass : VitAttn_Pass<"fuse-epilogues"> {
+  let summary = "Apply elementwise work before a result is stored";
+  let description = [{
+    An elementwise op or scale that is the only user of a linear or a layer
+    norm, directly or through a view that permutes it, becomes its epilogue. A
+    matmul by a single matrix counts as a linear.
   }];
 }
 

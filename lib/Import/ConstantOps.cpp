@@ -1,0 +1,224 @@
+//===- ConstantOps.cpp - Ops that make tables and masks -------------------===//
+//
+// Exporters leave the code that builds position tables, index tables and masks
+// in the graph. These ops exist only at compile time.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Importer.h"
+#include "Scalar.h"
+#include "Selection.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::importer;
+
+/// Gives a constant of the same kind as the first input.
+static void giveLikeInput(Node &n, Tensor tensor) {
+  if (!n.hasFailed())
+    n.give(n.b.constant(std::move(tensor),
+                        getElementTypeOrSelf(n[0]).isInteger(1)));
+}
+
+static void importConstant(Node &n) {
+  const onnx::AttributeProto *attribute =
+      n.proto.attribute_size() == 1 ? &n.proto.attribute(0) : nullptr;
+  StringRef name = attribute ? StringRef(attribute->name()) : "";
+  onnx::TensorProto listed;
+  listed.set_data_type(name.starts_with("value_int")
+                           ? onnx::TensorProto::INT64
+                           : onnx::TensorProto::FLOAT);
+  if (name == "value_int") {
+    listed.add_int64_data(attribute->i());
+  } else if (name == "value_float") {
+    listed.add_float_data(attribute->f());
+  } else if (name == "value_ints" || name == "value_floats") {
+    *listed.mutable_int64_data() = attribute->ints();
+    *listed.mutable_float_data() = attribute->floats();
+    listed.add_dims(attribute->ints_size() + attribute->floats_size());
+  } else if (name != "value") {
+    return n.fail("only dense constants of numbers are supported");
+  }
+  if (auto item =
+          n.importer.importTensor(name == "value" ? attribute->t() : listed))
+    n.give(*item);
+}
+
+static void importConstantOfShape(Node &n) {
+  const onnx::AttributeProto *given = n.findAttribute("value");
+  std::optional<Item> item =
+      given ? n.importer.importTensor(given->t()) : Item{n.b.constant(0.0)};
+  std::optional<Shape> shape = n.getExtents(0);
+  if (!item || !shape)
+    return;
+  if (!item->value || llvm::any_of(*shape, [](const Extent &size) {
+        return size.getFactor() < 0;
+      }))
+    return n.fail("expected one value and no negative size");
+  if (getElementCount(*shape) == 0)
+    return n.give({nullptr, item->isInteger, *shape});
+  n.give(
+      {n.b.broadcast(n.b.reshape(item->value, {}), *shape), item->isInteger});
+}
+
+static void importRange(Node &n) {
+  const Tensor *start = n.getConstant(0), *limit = n.getConstant(1),
+               *delta = n.getConstant(2);
+  if (n.hasFailed())
+    return;
+  double first = start->values[0], step = delta->values[0];
+  int64_t count =
+      n.b.toExtent(std::max(std::ceil((limit->values[0] - first) / step), 0.0))
+          .getFactor();
+  if (count == 0)
+    return n.give({nullptr, n.getItem(0).isInteger, {0}});
+  if (!n.canFold(count))
+    return;
+  Tensor range(count);
+  for (auto [index, value] : llvm::enumerate(range.values))
+    value = first + double(index) * step;
+  giveLikeInput(n, std::move(range));
+}
+
+static void importCumSum(Node &n) {
+  const Tensor *input = n.getConstant(0), *given = n.getConstant(1);
+  std::optional<int64_t> axis =
+      given ? n.normalize(n.b.toExtent(given->values[0]).getFactor(),
+                          n.getRank(0))
+            : 0;
+  if (n.hasFailed())
+    return;
+  Tensor sums = *input;
+  int64_t stride = computeStrides(sums.shape)[*axis], size = sums.shape[*axis];
+  bool isReversed = n.getInt("reverse", 0);
+  if (isReversed)
+    std::ranges::reverse(sums.values);
+  for (int64_t position : llvm::seq(llvm::size(sums.values)))
+    if (position / stride % size > 0)
+      sums.values[position] += sums.values[position - stride];
+  if (isReversed)
+    std::ranges::reverse(sums.values);
+  if (n.getInt("exclusive", 0))
+    std::ranges::transform(sums.values, input->values, sums.values.begin(),
+                           std::minus());
+  giveLikeInput(n, std::move(sums));
+}
+
+static void importTrilu(Node &n) {
+  Shape shape = n.getShape(0);
+  auto diagonal = n.getIntegers("k", 1);
+  if (!diagonal || !n.normalize(-2, n.getRank(0)))
+    return;
+  SmallVector<int64_t> sizes{n.getFixed(shape.end()[-2]).value_or(0),
+                             n.getFixed(shape.back()).value_or(0)};
+  if (!n[0] || n.hasFailed() || !n.canFold(sizes))
+    return;
+  Tensor keep(sizes);
+  for (int64_t position : llvm::seq(llvm::size(keep.values))) {
+    int64_t above =
+        position % sizes[1] - position / sizes[1] - llvm::sum_of(*diagonal);
+    keep.values[position] = n.getInt("upper", 1) ? above >= 0 : above <= 0;
+  }
+  Value zero = n.b.constant(Tensor(ArrayRef<int64_t>()),
+                            getElementTypeOrSelf(n[0]).isInteger(1));
+  n.give(compute(n.b, {n.b.constant(keep, /*isBoolean=*/true), n[0], zero},
+                 [](Scalars x) { return select(x[0], x[1], x[2]); }));
+}
+
+/// Returns `index` counted from the front of an axis of `size`.
+static int64_t checkIndex(Node &n, double index, int64_t size) {
+  if (index >= double(-size) && index < double(size))
+    return llvm::mod(int64_t(index), size);
+  n.fail("an index is out of range for size " + Twine(size));
+  return 0;
+}
+
+/// For input 1 as tuples of indices into the first input, returns each tuple's
+/// row when the indexed axes are taken as one.
+static SmallVector<int64_t> getIndexedRows(Node &n, size_t &axisCount) {
+  const Tensor *indices = n.getConstant(1);
+  Shape shape = n.getShape(0);
+  if (indices &&
+      (indices->shape.empty() || indices->shape.back() > n.getRank(0)))
+    n.fail("the indices do not fit the data's rank");
+  if (n.hasFailed())
+    return {};
+  axisCount = indices->shape.back();
+  SmallVector<int64_t> rows(indices->values.size() / axisCount);
+  for (auto [position, index] : llvm::enumerate(indices->values)) {
+    int64_t size = n.getFixed(shape[position % axisCount]).value_or(1);
+    int64_t &row = rows[position / axisCount];
+    row = row * size + checkIndex(n, index, size);
+  }
+  return rows;
+}
+
+static void importGatherND(Node &n) {
+  if (n.getInt("batch_dims", 0) != 0)
+    return n.fail("batch_dims is not supported");
+  size_t axisCount = 0;
+  SmallVector<int64_t> rows = getIndexedRows(n, axisCount);
+  if (n.hasFailed())
+    return;
+  Shape from = n.getShape(0), to = n.getShape(1);
+  ArrayRef<Extent> rest = ArrayRef(from).drop_front(axisCount);
+  Value matrix =
+      n.b.reshape(n[0], {getElementCount(ArrayRef(from).take_front(axisCount)),
+                         getElementCount(rest)});
+  to.pop_back();
+  llvm::append_range(to, rest);
+  n.give(n.b.reshape(takeIndices(n, matrix, 0, rows), to));
+}
+
+static void importScatterND(Node &n) {
+  if (n.getItem(1).isEmpty())
+    return n.give(n.getItem(0));
+  size_t axisCount = 0;
+  SmallVector<int64_t> rows = getIndexedRows(n, axisCount);
+  const Tensor *data = n.getConstant(0), *updates = n.getConstant(2);
+  if (n.hasFailed())
+    return;
+  size_t width = llvm::product_of(ArrayRef(data->shape).drop_front(axisCount));
+  if (n.getString("reduction", "none") != "none" ||
+      updates->values.size() != rows.size() * width)
+    return n.fail("expected no reduction, and one update for each index");
+  Tensor result = *data;
+  for (auto [index, row] : llvm::enumerate(rows))
+    std::copy_n(&updates->values[index * width], width,
+                &result.values[row * width]);
+  giveLikeInput(n, std::move(result));
+}
+
+static void importGatherElements(Node &n) {
+  const Tensor *data = n.getConstant(0), *indices = n.getConstant(1);
+  std::optional<int64_t> axis = n.normalize(n.getInt("axis", 0), n.getRank(0));
+  if (n.getRank(0) != n.getRank(1))
+    n.fail("the indices and the data differ in rank");
+  if (n.hasFailed())
+    return;
+  Tensor result = *indices;
+  SmallVector<int64_t> from = computeStrides(data->shape),
+                       to = computeStrides(result.shape);
+  for (auto [position, value] : llvm::enumerate(result.values)) {
+    SmallVector<int64_t> index = delinearize(int64_t(position), to);
+    for (auto [at, coordinate, size] : llvm::enumerate(index, data->shape))
+      coordinate = checkIndex(
+          n, int64_t(at) == *axis ? value : double(coordinate), size);
+    value = data->values[linearize(index, from)];
+  }
+  giveLikeInput(n, std::move(result));
+}
+
+void importer::addConstantOps(Handlers &ops) {
+  ops["Constant"] = importConstant;
+  ops["ConstantOfShape"] = importConstantOfShape;
+  ops["Range"] = importRange;
+  ops["CumSum"] = importCumSum;
+  ops["Trilu"] = importTrilu;
+  ops["GatherND"] = importGatherND;
+  ops["ScatterND"] = importScatterND;
+  ops["GatherElements"] = importGatherElements;
+}

@@ -1,0 +1,119 @@
+//===- Node.h - One ONNX node, as its handler sees it -----------*- C++ -*-===//
+
+#ifndef VITATTN_LIB_IMPORT_NODE_H
+#define VITATTN_LIB_IMPORT_NODE_H
+
+#include "FoldingBuilder.h"
+
+#include <onnx/onnx_pb.h>
+
+namespace mlir::vitattn::importer {
+
+/// The value of an ONNX name.
+struct Item {
+  /// Null for a sequence, and for a tensor without elements, which the graph
+  /// cannot hold.
+  Value value;
+  /// Integers are f32 in the graph; this marks them.
+  bool isInteger = false;
+  /// The shape of a tensor without elements.
+  Shape emptyShape = {};
+  std::vector<Item> sequence = {};
+
+  bool isEmpty() const { return !emptyShape.empty(); }
+  Shape getShape() const {
+    return value ? vitattn::getShape(value) : emptyShape;
+  }
+};
+
+class Importer;
+
+/// Gives a handler its inputs and attributes, and takes its outputs.
+///
+/// A problem is reported once, with the node's place. The accessors then return
+/// nothing, and the builder passes null values along, so a handler needs to
+/// check only what it would otherwise index with.
+class Node {
+public:
+  Node(Importer &importer, const onnx::NodeProto &proto,
+       SmallVector<std::optional<Item>, 0> inputs);
+
+  Importer &importer;
+  FoldingBuilder &b;
+  const onnx::NodeProto &proto;
+  int64_t opset;
+
+  size_t size() const { return inputs.size(); }
+  bool has(size_t index) const { return index < size() && inputs[index]; }
+  /// Returns an input that must be present.
+  const Item &getItem(size_t index);
+  /// Returns an input that must be a tensor with elements.
+  Value operator[](size_t index);
+  Shape getShape(size_t index) { return getItem(index).getShape(); }
+  int64_t getRank(size_t index) { return int64_t(getShape(index).size()); }
+
+  /// Return an input that must be known at compile time. Only extents may
+  /// depend on run-time sizes.
+  const Tensor *getConstant(size_t index);
+  std::optional<Shape> getExtents(size_t index);
+  std::optional<SmallVector<int64_t>> getIntegers(size_t index);
+  /// Returns a list that is the attribute `name` in older opsets and input
+  /// `index` in newer ones. It is empty if the node has neither.
+  std::optional<SmallVector<int64_t>> getIntegers(StringRef name, size_t index);
+
+  const onnx::AttributeProto *findAttribute(StringRef name) const;
+  int64_t getInt(StringRef name, int64_t fallback) const;
+  float getFloat(StringRef name, float fallback) const;
+  StringRef getString(StringRef name, StringRef fallback) const;
+  SmallVector<int64_t> getInts(StringRef name,
+                               ArrayRef<int64_t> fallback = {}) const;
+
+  /// Counts `axis` from the front, and checks it against `rank`.
+  std::optional<int64_t> normalize(int64_t axis, int64_t rank);
+  /// Does that for each axis, and checks that they differ.
+  std::optional<SmallVector<int64_t>> normalize(ArrayRef<int64_t> axes,
+                                                int64_t rank);
+  /// Returns a size that must be known at compile time.
+  std::optional<int64_t> getFixed(const Extent &size);
+  /// Checks that a constant of this shape may be computed.
+  bool canFold(ArrayRef<int64_t> shape);
+
+  /// Adds the next output. It holds integers if the first input does.
+  void give(Value value);
+  void give(Item item) { outputs.push_back(std::move(item)); }
+  void giveIntegers(Tensor tensor);
+  bool wantsOutput(int index) const {
+    return index < proto.output_size() && !proto.output(index).empty();
+  }
+
+  void fail(const Twine &problem);
+  /// Fails because `what` is not known at compile time.
+  void failNotFixed(const Twine &what);
+  bool hasFailed() const { return !problem.empty(); }
+
+  std::string problem;
+  /// Whether fixing a run-time size might make the problem go away.
+  bool blamesSizes = false;
+  SmallVector<Item, 0> outputs;
+
+private:
+  SmallVector<std::optional<Item>, 0> inputs;
+};
+
+using Handlers = llvm::StringMap<std::function<void(Node &)>>;
+
+void importResize(Node &n);
+
+void addAttentionOps(Handlers &handlers);
+void addConstantOps(Handlers &handlers);
+void addControlOps(Handlers &handlers);
+void addElementwiseOps(Handlers &handlers);
+void addProductOps(Handlers &handlers);
+void addReductionOps(Handlers &handlers);
+void addSelectionOps(Handlers &handlers);
+void addShapeOps(Handlers &handlers);
+void addWindowOps(Handlers &handlers);
+
+} // namespace mlir::vitattn::importer
+
+#endif // VITATTN_LIB_IMPORT_NODE_H

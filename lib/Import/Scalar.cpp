@@ -1,0 +1,69 @@
+//===- Scalar.cpp - Arithmetic inside elementwise ops ---------------------===//
+
+#include "Scalar.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::importer;
+
+/// Returns the shape that `inputs` broadcast to, if they do.
+static std::optional<Shape> getCommonShape(ArrayRef<Value> inputs) {
+  Shape common;
+  for (Value input : inputs) {
+    if (!input)
+      return std::nullopt;
+    Shape shape = getShape(input);
+    if (shape.size() > common.size())
+      std::swap(shape, common);
+    for (auto [into, size] :
+         llvm::zip(llvm::reverse(common), llvm::reverse(shape))) {
+      if (into != size && into != 1 && size != 1)
+        return std::nullopt;
+      into = into == 1 ? size : into;
+    }
+  }
+  return common;
+}
+
+Value importer::compute(FoldingBuilder &b, ArrayRef<Value> inputs,
+                        function_ref<Scalar(Scalars)> formula) {
+  std::optional<Shape> shape = getCommonShape(inputs);
+  SmallVector<Value> sources(inputs);
+  if (shape)
+    for (Value &source : sources)
+      while (auto broadcast = source.getDefiningOp<BroadcastOp>())
+        source = broadcast.getInput();
+  Value result = b.elementwise(sources, [&](ValueRange arguments) {
+    return formula(llvm::map_to_vector(arguments,
+                                       [&](Value x) { return Scalar{&b, x}; }))
+        .value;
+  });
+  return shape ? b.broadcast(result, *shape) : result;
+}
+
+Value importer::add(FoldingBuilder &b, Value lhs, Value rhs) {
+  std::optional<Shape> shape = getCommonShape({lhs, rhs});
+  for (auto [x, term] : {std::pair(lhs, rhs), std::pair(rhs, lhs)}) {
+    if (!shape || b.isConstant(x))
+      continue;
+    if (b.getSplat(term) == 0)
+      return b.broadcast(x, *shape);
+    auto linear = x.getDefiningOp<LinearOp>();
+    if (linear && !linear.getBias() && b.isConstant(term) &&
+        getShape(x) == *shape &&
+        getElementCount(getShape(term)) == shape->back() &&
+        !getShape(term).empty() && getShape(term).back() == shape->back())
+      return b.linear(linear.getInput(), linear.getWeight(),
+                      b.reshape(term, shape->back()));
+  }
+  return compute(b, {lhs, rhs}, [](Scalars x) { return x[0] + x[1]; });
+}
+
+Value importer::multiply(FoldingBuilder &b, Value lhs, Value rhs) {
+  std::optional<Shape> shape = getCommonShape({lhs, rhs});
+  for (auto [x, factor] : {std::pair(lhs, rhs), std::pair(rhs, lhs)})
+    if (shape && !b.isConstant(x) && !x.getDefiningOp<BroadcastOp>())
+      if (std::optional<double> splat = b.getSplat(factor))
+        return b.broadcast(*splat == 1 ? x : b.scale(x, float(*splat)), *shape);
+  return compute(b, {lhs, rhs}, [](Scalars x) { return x[0] * x[1]; });
+}

@@ -1,0 +1,254 @@
+//===- SelectionOps.cpp - Slices, gathers and padding ---------------------===//
+//
+// Indices are known at compile time, so a selection is a few strided slices,
+// and padding is a concatenation.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Selection.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::importer;
+
+/// Each run of a gather is a kernel of its own.
+static constexpr size_t kMaxRuns = 256;
+
+static Value gatherConstant(Node &n, Value tensor, int64_t axis,
+                            ArrayRef<int64_t> indices) {
+  const Tensor &source = *n.b.evaluate(tensor);
+  SmallVector<int64_t> shape = source.shape;
+  int64_t size = std::exchange(shape[axis], llvm::size(indices));
+  if (!n.canFold(shape))
+    return nullptr;
+  int64_t inner = llvm::product_of(ArrayRef(shape).drop_front(axis + 1));
+  Tensor result(shape);
+  for (auto [position, value] : llvm::enumerate(result.values)) {
+    int64_t row = int64_t(position) / inner;
+    value =
+        source.values[(row / shape[axis] * size + indices[row % shape[axis]]) *
+                          inner +
+                      position % inner];
+  }
+  return n.b.constant(std::move(result),
+                      getElementTypeOrSelf(tensor).isInteger(1));
+}
+
+Value importer::takeIndices(Node &n, Value tensor, int64_t axis,
+                            ArrayRef<int64_t> given) {
+  if (!tensor)
+    return nullptr;
+  Extent size = getShape(tensor)[axis];
+  SmallVector<int64_t> indices(given);
+  for (int64_t &index : indices) {
+    int64_t original = index;
+    if (index < 0)
+      index += n.getFixed(size).value_or(0);
+    if ((index < 0 || index >= size.getFactor()) && n.getFixed(size))
+      n.fail("index " + Twine(original) + " is out of range for size " +
+             size.str());
+  }
+  if (indices.empty())
+    n.fail("no index is selected");
+  if (n.hasFailed())
+    return nullptr;
+
+  // Cut the indices into runs that rise evenly.
+  struct Run {
+    int64_t start, count, step;
+  };
+  SmallVector<Run> runs;
+  for (ArrayRef<int64_t> rest = indices; !rest.empty();) {
+    Run run{rest[0], 1,
+            rest.size() > 1 ? std::max<int64_t>(rest[1] - rest[0], 1) : 1};
+    while (run.count < llvm::size(rest) &&
+           rest[run.count] == run.start + run.count * run.step)
+      ++run.count;
+    runs.push_back(run);
+    rest = rest.drop_front(run.count);
+  }
+  if (runs.size() > 1 && n.b.isConstant(tensor))
+    return gatherConstant(n, tensor, axis, indices);
+  if (runs.size() > kMaxRuns) {
+    n.fail("the indices form " + Twine(runs.size()) +
+           " evenly spaced runs, and "
+           "the limit is " +
+           Twine(kMaxRuns));
+    return nullptr;
+  }
+  auto parts = llvm::map_to_vector(runs, [&](const Run &run) {
+    return n.b.slice(tensor, axis, run.start, run.count, run.step);
+  });
+  return parts.size() == 1 ? parts[0] : n.b.concat(parts, axis);
+}
+
+Value importer::pad(Node &n, Value tensor, int64_t axis, int64_t before,
+                    int64_t after, Value filler) {
+  if (!tensor || (before == 0 && after == 0))
+    return tensor;
+  SmallVector<Value> parts;
+  auto addFiller = [&](int64_t count) {
+    Shape shape = getShape(tensor);
+    shape[axis] = count;
+    if (count > 0)
+      parts.push_back(n.b.broadcast(filler, shape));
+  };
+  addFiller(before);
+  parts.push_back(tensor);
+  addFiller(after);
+  return n.b.concat(parts, axis);
+}
+
+static void importGather(Node &n) {
+  std::optional<int64_t> axis = n.normalize(n.getInt("axis", 0), n.getRank(0));
+  std::optional<SmallVector<int64_t>> indices = n.getIntegers(1);
+  if (!axis || !indices)
+    return;
+  Shape shape = n.getShape(0), indexShape = n.getShape(1);
+  shape.insert(shape.erase(&shape[*axis]), indexShape.begin(),
+               indexShape.end());
+  n.give(n.b.reshape(takeIndices(n, n[0], *axis, *indices), shape));
+}
+
+/// Slices one axis of `item`, with ONNX's rules for bounds out of range.
+static void sliceAxis(Node &n, Item &item, int64_t axis, const Extent &from,
+                      const Extent &to, int64_t step) {
+  // Exporters write "to the end" with the largest 32-bit or 64-bit integer.
+  Shape shape = item.getShape();
+  if (from == 0 && step == 1 &&
+      (to == shape[axis] || (to.isConstant() && to.getFactor() >= INT32_MAX)))
+    return;
+  int64_t start = n.getFixed(from).value_or(0),
+          end = n.getFixed(to).value_or(0);
+  int64_t size = shape[axis].getFactor();
+  if (std::min(start, end) < 0 || end > size || start >= size)
+    n.getFixed(shape[axis]);
+  if (n.hasFailed())
+    return;
+
+  int64_t lowest = step > 0 ? 0 : -1, highest = std::max(size + lowest, lowest);
+  start = std::clamp(start < 0 ? start + size : start,
+                     std::min<int64_t>(0, highest), highest);
+  end = std::clamp(end < 0 ? end + size : end, lowest, highest);
+  int64_t count =
+      std::max<int64_t>(llvm::divideCeilSigned(end - start, step), 0);
+  shape[axis] = count;
+  if (getElementCount(shape) == 0)
+    item = {nullptr, item.isInteger, shape};
+  else if (step > 0)
+    item.value = n.b.slice(item.value, axis, start, count, step);
+  else if (n.canFold(count))
+    item.value =
+        takeIndices(n, item.value, axis,
+                    llvm::map_to_vector(llvm::seq(count), [&](int64_t index) {
+                      return start + index * step;
+                    }));
+}
+
+static void importSlice(Node &n) {
+  std::optional<Shape> starts = n.getExtents(1), ends = n.getExtents(2);
+  auto axes = n.getIntegers("axes", 3), steps = n.getIntegers("steps", 4);
+  if (n.hasFailed())
+    return;
+  if (axes->empty())
+    axes = llvm::to_vector(llvm::seq<int64_t>(starts->size()));
+  if (steps->empty())
+    steps->assign(starts->size(), 1);
+  if (!llvm::all_equal(
+          {starts->size(), ends->size(), axes->size(), steps->size()}) ||
+      llvm::is_contained(*steps, 0))
+    return n.fail(
+        "expected a start, an end and a step other than 0 for each axis");
+  if (!(axes = n.normalize(*axes, n.getRank(0))))
+    return;
+
+  Item item = n.getItem(0);
+  for (auto [axis, start, end, step] :
+       llvm::zip_equal(*axes, *starts, *ends, *steps))
+    if (!n.hasFailed())
+      sliceAxis(n, item, axis, start, end, step);
+  n.give(item);
+}
+
+static void importSplit(Node &n) {
+  std::optional<int64_t> axis = n.normalize(n.getInt("axis", 0), n.getRank(0));
+  std::optional<SmallVector<int64_t>> sizes = n.getIntegers("split", 1);
+  std::optional<int64_t> total = axis ? n.getFixed(n.getShape(0)[*axis]) : 0;
+  int64_t count = n.proto.output_size(), start = 0;
+  if (n.hasFailed() || count == 0)
+    return;
+  // Equal parts, except that the last may be smaller.
+  for (int64_t left = *total; !n.has(1) && llvm::size(*sizes) < count;)
+    left -= sizes->emplace_back(
+        std::min(left, llvm::divideCeilSigned(*total, count)));
+  if (llvm::any_of(*sizes,
+                   [&](int64_t size) { return size < 0 || size > *total; }) ||
+      llvm::sum_of(*sizes) != *total)
+    return n.fail("the parts' sizes do not add up to " + Twine(*total));
+  for (int64_t size : *sizes) {
+    Item part = n.getItem(0);
+    sliceAxis(n, part, *axis, start, start + size, 1);
+    n.give(part);
+    start += size;
+  }
+}
+
+/// Returns the index that `mode` reads for a position outside [0, size).
+static int64_t mapPadded(StringRef mode, int64_t position, int64_t size) {
+  if (mode == "edge" || size == 1)
+    return std::clamp<int64_t>(position, 0, size - 1);
+  if (mode == "wrap")
+    return llvm::mod(position, size);
+  int64_t phase = llvm::mod(position, 2 * size - 2);
+  return std::min(phase, 2 * size - 2 - phase);
+}
+
+static void importPad(Node &n) {
+  auto pads = n.getIntegers(1), axes = n.getIntegers("axes", 3);
+  if (n.hasFailed())
+    return;
+  axes = n.normalize(axes->empty() ? llvm::to_vector(llvm::seq(n.getRank(0)))
+                                   : *axes,
+                     n.getRank(0));
+  StringRef mode = n.getString("mode", "constant");
+  if (!axes || pads->size() != 2 * axes->size() ||
+      !llvm::is_contained({"constant", "edge", "reflect", "wrap"}, mode))
+    return n.fail(
+        "expected two pads for each axis, and a mode that ONNX defines");
+  Value x = n[0];
+  Value filler = n.has(2) && !n.getItem(2).isEmpty()
+                     ? n.b.reshape(n[2], {})
+                     : n.b.constant(Tensor(ArrayRef<int64_t>()),
+                                    x && getElementTypeOrSelf(x).isInteger(1));
+  for (auto [index, axis] : llvm::enumerate(*axes)) {
+    int64_t before = (*pads)[index], after = (*pads)[axes->size() + index];
+    if (before == 0 && after == 0)
+      continue;
+    // Negative pads crop.
+    int64_t first = std::max<int64_t>(-before, 0);
+    int64_t size = n.getFixed(n.getShape(0)[axis]).value_or(0) - first +
+                   std::min<int64_t>(after, 0);
+    if (before += first, after = std::max<int64_t>(after, 0); size < 1)
+      return n.fail("nothing is left after cropping");
+    x = n.b.slice(x, axis, first, size);
+    if (mode == "constant")
+      x = pad(n, x, axis, before, after, filler);
+    else if (n.canFold(before + size + after))
+      x = takeIndices(n, x, axis,
+                      llvm::map_to_vector(llvm::seq(-before, size + after),
+                                          [&](int64_t position) {
+                                            return mapPadded(mode, position,
+                                                             size);
+                                          }));
+  }
+  n.give(x);
+}
+
+void importer::addSelectionOps(Handlers &ops) {
+  ops["Gather"] = importGather;
+  ops["Slice"] = importSlice;
+  ops["Split"] = importSplit;
+  ops["Pad"] = importPad;
+}

@@ -1,0 +1,197 @@
+//===- ShapeOps.cpp - Ops that regroup or repeat elements -----------------===//
+
+#include "Node.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::importer;
+
+/// Gives the first input with another shape, which may have no elements.
+static void giveReshaped(Node &n, ArrayRef<Extent> shape) {
+  if (n.getItem(0).isEmpty() && getElementCount(shape) == 0)
+    n.give({nullptr, n.getItem(0).isInteger, Shape(shape)});
+  else
+    n.give(n.b.reshape(n[0], shape));
+}
+
+static bool checkSizes(Node &n, ArrayRef<Extent> shape) {
+  if (llvm::any_of(shape,
+                   [](const Extent &size) { return size.getFactor() < 0; }))
+    n.fail("the shape " + toString(shape) + " has a negative size");
+  return !n.hasFailed();
+}
+
+static void importReshape(Node &n) {
+  Shape from = n.getShape(0);
+  std::optional<Shape> to = n.getExtents(1);
+  if (!to)
+    return;
+  if (!n.getInt("allowzero", 0))
+    for (auto [size, old] : llvm::zip(*to, from))
+      size = size == 0 ? old : size;
+  if (auto *inferred = llvm::find(*to, Extent(-1)); inferred != to->end()) {
+    std::optional<Extent> rest =
+        getElementCount(from).divide(getElementCount(*to) * -1);
+    n.blamesSizes = !rest;
+    if (!rest)
+      return n.fail("cannot reshape " + toString(from) + " to " +
+                    toString(*to));
+    *inferred = *rest;
+  }
+  if (checkSizes(n, *to))
+    giveReshaped(n, *to);
+}
+
+static void importFlatten(Node &n) {
+  Shape shape = n.getShape(0);
+  int64_t axis = n.getInt("axis", 1);
+  if (axis != n.getRank(0))
+    axis = n.normalize(axis, n.getRank(0)).value_or(0);
+  giveReshaped(n, {getElementCount(ArrayRef(shape).take_front(axis)),
+                   getElementCount(ArrayRef(shape).drop_front(axis))});
+}
+
+static void importSqueeze(Node &n) {
+  auto axes = n.getIntegers("axes", 1);
+  if (!axes || !(axes = n.normalize(*axes, n.getRank(0))))
+    return;
+  Shape kept;
+  for (auto [axis, size] : llvm::enumerate(n.getShape(0)))
+    if (axes->empty() ? size != 1 : !llvm::is_contained(*axes, axis))
+      kept.push_back(size);
+  giveReshaped(n, kept);
+}
+
+static void importUnsqueeze(Node &n) {
+  auto axes = n.getIntegers("axes", 1);
+  if (!axes || !(axes = n.normalize(*axes, n.getRank(0) + llvm::size(*axes))))
+    return;
+  llvm::sort(*axes);
+  Shape shape = n.getShape(0);
+  for (int64_t axis : *axes)
+    shape.insert(shape.begin() + axis, 1);
+  giveReshaped(n, shape);
+}
+
+static void importTranspose(Node &n) {
+  auto reversed = llvm::to_vector(llvm::reverse(llvm::seq(n.getRank(0))));
+  n.give(n.b.transpose(n[0], n.getInts("perm", reversed)));
+}
+
+static void importExpand(Node &n) {
+  Shape from = n.getShape(0);
+  std::optional<Shape> to = n.getExtents(1);
+  if (!to || !checkSizes(n, *to))
+    return;
+  if (to->size() < from.size())
+    to->insert(to->begin(), from.size() - to->size(), 1);
+  for (auto [size, old] : llvm::zip(llvm::reverse(*to), llvm::reverse(from)))
+    size = size == 1 ? old : size;
+  n.give(n.b.broadcast(n[0], *to));
+}
+
+static void importTile(Node &n) {
+  std::optional<Shape> repeats = n.getExtents(1);
+  if (!repeats || !checkSizes(n, *repeats) || !n[0])
+    return;
+  if (llvm::size(*repeats) != n.getRank(0))
+    return n.fail("there must be one count for each axis");
+  SmallVector<Dimension> dimensions;
+  Layout dense = Layout::getDense(n.getShape(0));
+  for (auto [count, old] : llvm::zip_equal(*repeats, dense.getDimensions()))
+    dimensions.emplace_back(count, 0).append(old);
+  n.give(n.b.view(n[0], Layout(dimensions)));
+}
+
+static void importConcat(Node &n) {
+  SmallVector<Value> parts;
+  for (size_t index : llvm::seq(n.size()))
+    if (!n.getItem(index).isEmpty())
+      parts.push_back(n[index]);
+  if (parts.empty())
+    n.give(n.getItem(0));
+  else
+    n.give(parts.size() == 1 ? parts[0]
+                             : n.b.concat(parts, n.getInt("axis", 0)));
+}
+
+/// DepthToSpace and its inverse.
+static void moveBlocks(Node &n, bool toSpace) {
+  Shape shape = n.getShape(0);
+  Extent side = n.getInt("blocksize", 0), area = side * side;
+  if (shape.size() != 4 || side.getFactor() < 1)
+    return n.fail("expected an image of rank 4 and a positive block size");
+  auto divide = [](const Extent &size, const Extent &by) {
+    return size.divide(by).value_or(size);
+  };
+  Extent c = toSpace ? divide(shape[1], area) : shape[1];
+  Extent h = toSpace ? shape[2] : divide(shape[2], side);
+  Extent w = toSpace ? shape[3] : divide(shape[3], side);
+  bool isChannelFirst = n.getString("mode", "DCR") == "CRD";
+
+  using Order = SmallVector<int64_t>;
+  Shape split{shape[0], c, h, side, w, side};
+  Order order =
+      isChannelFirst ? Order{0, 1, 3, 5, 2, 4} : Order{0, 3, 5, 1, 2, 4};
+  if (toSpace) {
+    split = Shape(applyPermutation(ArrayRef(split), order));
+    order = invertPermutationVector(order);
+  }
+  n.give(n.b.reshape(n.b.transpose(n.b.reshape(n[0], split), order),
+                     toSpace ? Shape{shape[0], c, h * side, w * side}
+                             : Shape{shape[0], c * area, h, w}));
+}
+
+static void giveExtents(Node &n, ArrayRef<Extent> extents,
+                        ArrayRef<int64_t> shape) {
+  Tensor tensor(shape);
+  llvm::transform(extents, tensor.values.begin(),
+                  [&](const Extent &extent) { return n.b.toElement(extent); });
+  n.giveIntegers(std::move(tensor));
+}
+
+static void importShape(Node &n) {
+  Shape shape = n.getShape(0);
+  int64_t rank = n.getRank(0);
+  auto getBound = [&](StringRef name, int64_t fallback) {
+    int64_t axis = n.getInt(name, fallback);
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
+  int64_t start = getBound("start", 0);
+  int64_t count = std::max<int64_t>(getBound("end", rank) - start, 0);
+  giveExtents(n, ArrayRef(shape).slice(start, count), count);
+}
+
+static void importDropout(Node &n) {
+  if (n.has(2) && n.b.getSplat(n[2]) != 0)
+    return n.fail(
+        "the model is in training mode; call eval() before exporting");
+  n.give(n.getItem(0));
+  if (n.wantsOutput(1)) {
+    Tensor kept{ArrayRef<int64_t>()};
+    kept.values = {1};
+    n.give(
+        n.b.broadcast(n.b.constant(kept, /*isBoolean=*/true), n.getShape(0)));
+  }
+}
+
+void importer::addShapeOps(Handlers &ops) {
+  ops["Identity"] = [](Node &n) { n.give(n.getItem(0)); };
+  ops["Dropout"] = importDropout;
+  ops["Shape"] = importShape;
+  ops["Size"] = [](Node &n) {
+    giveExtents(n, getElementCount(n.getShape(0)), {});
+  };
+  ops["Reshape"] = importReshape;
+  ops["Flatten"] = importFlatten;
+  ops["Squeeze"] = importSqueeze;
+  ops["Unsqueeze"] = importUnsqueeze;
+  ops["Transpose"] = importTranspose;
+  ops["Expand"] = importExpand;
+  ops["Tile"] = importTile;
+  ops["Concat"] = importConcat;
+  ops["DepthToSpace"] = [](Node &n) { moveBlocks(n, /*toSpace=*/true); };
+  ops["SpaceToDepth"] = [](Node &n) { moveBlocks(n, /*toSpace=*/false); };
+}
