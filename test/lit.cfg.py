@@ -13,13 +13,17 @@ examples = os.path.join(config.source_root, "docs", "examples")
 config.name = "examples" if is_examples else "vitattn"
 config.test_source_root = examples if is_examples else os.path.dirname(__file__)
 config.test_format = lit.formats.ShTest(execute_external=True)
-config.suffixes = [".mlir", ".test"] + ([] if is_examples else [".c"])
-config.excludes = ["Inputs", "Unit"]
+config.suffixes = [".mlir", ".test"] + ([] if is_examples else [".c", ".py"])
+config.excludes = ["Inputs", "Unit", "lit.cfg.py"]
 
 path = [os.path.join(config.build_root, "bin"), config.llvm_tools, os.environ["PATH"]]
 config.environment["PATH"] = os.pathsep.join(path)
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.substitutions += [
+    (
+        "%python-test",
+        "rm -rf %t && mkdir %t && cd %t && PYTHONPATH=%S/Inputs %python %s",
+    ),
     ("%examples", shlex.quote(examples)),
     ("%source", shlex.quote(config.source_root)),
     ("%build", shlex.quote(config.build_root)),

@@ -12,6 +12,8 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
@@ -84,13 +86,16 @@ static void importRange(Node &n) {
 }
 
 static void importCumSum(Node &n) {
-  const Tensor *input = n.getConstant(0), *given = n.getConstant(1);
+  const Tensor *given = n.getConstant(1);
   std::optional<int64_t> axis =
       given ? n.normalize(n.b.toExtent(given->values[0]).getFactor(),
                           n.getRank(0))
             : 0;
-  if (n.hasFailed())
+  if (n.hasFailed() || !n[0] || !n.getFixed(n.getShape(0)[*axis]))
     return;
+  const Tensor *input = n.b.evaluate(n.b.dropRunTimeAxes(n[0]));
+  if (!input || n.b.hasSymbols(n[0]))
+    return n.failNotFixed("input 0");
   Tensor sums = *input;
   int64_t stride = computeStrides(sums.shape)[*axis], size = sums.shape[*axis];
   bool isReversed = n.getInt("reverse", 0);
@@ -104,7 +109,35 @@ static void importCumSum(Node &n) {
   if (n.getInt("exclusive", 0))
     std::ranges::transform(sums.values, input->values, sums.values.begin(),
                            std::minus());
-  giveLikeInput(n, std::move(sums));
+  n.give(n.b.broadcast(n.b.constant(std::move(sums)), n.getShape(0)));
+}
+
+static void importOneHot(Node &n) {
+  auto depth = n.getIntegers(1);
+  std::optional<int64_t> axis =
+      n.normalize(n.getInt("axis", -1), n.getRank(0) + 1);
+  if (!n.getConstant(0) || n.hasFailed() || depth->size() != 1 ||
+      depth->front() < 1 || !n.canFold(*depth))
+    return n.fail("expected one positive depth");
+  Shape indexShape = n.getShape(0);
+  indexShape.insert(indexShape.begin() + *axis, 1);
+  SmallVector<int64_t> classShape(indexShape.size(), 1);
+  classShape[*axis] = depth->front();
+  Tensor classes(classShape);
+  std::iota(classes.values.begin(), classes.values.end(), 0);
+  Value result =
+      compute(n.b,
+              {n.b.reshape(n[0], indexShape), n.b.constant(classes),
+               n.b.slice(n[2], 0, 0, 1), n.b.slice(n[2], 0, 1, 1)},
+              [&](Scalars x) {
+                auto isAt = [&](Scalar index) {
+                  return index.compare(arith::CmpFPredicate::OEQ, x[1]);
+                };
+                return select(isAt(x[0]).apply<arith::OrIOp>(
+                                  isAt(x[0] + double(depth->front()))),
+                              x[3], x[2]);
+              });
+  n.give({result, n.getItem(2).isInteger});
 }
 
 static void importTrilu(Node &n) {
@@ -217,6 +250,7 @@ void importer::addConstantOps(Handlers &ops) {
   ops["ConstantOfShape"] = importConstantOfShape;
   ops["Range"] = importRange;
   ops["CumSum"] = importCumSum;
+  ops["OneHot"] = importOneHot;
   ops["Trilu"] = importTrilu;
   ops["GatherND"] = importGatherND;
   ops["ScatterND"] = importScatterND;

@@ -40,21 +40,27 @@ static SmallVector<Value> getOperands(Node &n, size_t count) {
 /// Applies `function` to the first one or two inputs, which are constants.
 static void fold(Node &n, function_ref<double(double, double)> function,
                  bool givesBooleans = false) {
-  SmallVector<const Tensor *, 2> operands;
-  for (size_t index : {size_t(0), size_t(n.has(1))})
-    if (!operands.emplace_back(n[index] ? n.b.evaluate(n[index]) : nullptr))
-      return n.failNotFixed("input " + Twine(index));
   // The graph knows how shapes broadcast.
-  Value joined =
-      n.b.elementwise({n[0], n[n.has(1)]}, [](ValueRange x) { return x[0]; });
-  if (!joined || !n.canFold(cast<ShapedType>(joined.getType()).getShape()))
+  auto join = [&](ValueRange pair) {
+    return n.b.elementwise(pair, [](ValueRange x) { return x[0]; });
+  };
+  SmallVector<Value, 2> inputs{n[0], n[n.has(1)]};
+  Value whole = join(inputs);
+  if (!whole)
     return;
-  ArrayRef<int64_t> shape = cast<ShapedType>(joined.getType()).getShape();
-  Tensor result = operands[0]->broadcast(shape);
-  for (auto [x, y] :
-       llvm::zip_equal(result.values, operands[1]->broadcast(shape).values))
-    x = function(x, y);
-  n.give({n.b.constant(std::move(result), givesBooleans),
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (!n.b.isConstant(input = n.b.dropRunTimeAxes(input)))
+      return n.failNotFixed("input " + Twine(index));
+  ArrayRef<int64_t> shape = cast<ShapedType>(join(inputs).getType()).getShape();
+  if (!n.canFold(shape))
+    return;
+
+  Tensor result = n.b.evaluate(inputs[0])->broadcast(shape);
+  Tensor others = n.b.evaluate(inputs[1])->broadcast(shape);
+  std::ranges::transform(result.values, others.values, result.values.begin(),
+                         function);
+  n.give({n.b.broadcast(n.b.constant(std::move(result), givesBooleans),
+                        getShape(whole)),
           n.getItem(0).isInteger && !givesBooleans});
 }
 

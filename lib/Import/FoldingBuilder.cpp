@@ -117,6 +117,19 @@ std::optional<double> FoldingBuilder::getSplat(Value tensor) {
   return value->values.front();
 }
 
+Value FoldingBuilder::dropRunTimeAxes(Value tensor) {
+  if (!tensor || isConstant(tensor) || !isConstant(getViewRoot(tensor)))
+    return tensor;
+  std::optional<Layout> layout = getLayoutInRoot(tensor);
+  if (!layout)
+    return tensor;
+  SmallVector<Dimension> dimensions(layout->getDimensions());
+  for (Dimension &dimension : dimensions)
+    if (!dimension.getSize().isConstant() && dimension.isUniform())
+      dimension = {};
+  return view(getViewRoot(tensor), Layout(dimensions, layout->getOffset()));
+}
+
 double FoldingBuilder::toElement(const Extent &extent) {
   if (extent.isConstant())
     return double(extent.getFactor());

@@ -43,6 +43,10 @@ public:
   /// Returns the value of a constant whose elements are all one number.
   std::optional<double> getSplat(Value tensor);
 
+  /// If `tensor` only repeats a constant along its run-time axes, returns the
+  /// constant with size 1 there. Returns any other tensor as it is.
+  Value dropRunTimeAxes(Value tensor);
+
   double toElement(const Extent &extent);
   Extent toExtent(double element) const;
   static bool isSymbolic(double element);

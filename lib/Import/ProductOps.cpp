@@ -19,6 +19,17 @@ static Value createProduct(FoldingBuilder &b, Value lhs, Value rhs) {
   if (rank == 2 &&
       (b.isConstant(rhs) || isWeight(rhs) || getShape(lhs).size() == 1))
     return b.linear(lhs, rhs);
+
+  // Channel-first attention multiplies V^T by P^T. Fusion looks for P V.
+  auto swap = llvm::to_vector(llvm::seq<int64_t>(rank));
+  auto transpose = rhs.getDefiningOp<TransposeOp>();
+  if (rank >= 2 && getShape(lhs).size() == rank && transpose &&
+      transpose.getInput().getDefiningOp<SoftmaxOp>()) {
+    std::swap(swap[rank - 2], swap[rank - 1]);
+    if (llvm::equal(transpose.getPerm(), swap))
+      return b.transpose(
+          b.matmul(transpose.getInput(), lhs, /*transposeRhs=*/true), swap);
+  }
   return b.matmul(lhs, rhs);
 }
 

@@ -30,9 +30,11 @@ Value importer::compute(FoldingBuilder &b, ArrayRef<Value> inputs,
   std::optional<Shape> shape = getCommonShape(inputs);
   SmallVector<Value> sources(inputs);
   if (shape)
-    for (Value &source : sources)
+    for (Value &source : sources) {
       while (auto broadcast = source.getDefiningOp<BroadcastOp>())
         source = broadcast.getInput();
+      source = b.dropRunTimeAxes(source);
+    }
   Value result = b.elementwise(sources, [&](ValueRange arguments) {
     return formula(llvm::map_to_vector(arguments,
                                        [&](Value x) { return Scalar{&b, x}; }))

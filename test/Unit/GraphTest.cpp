@@ -71,7 +71,7 @@ Value RandomGraph::compute(Value x) {
   Shape shape = getShape(x);
   int64_t rank = llvm::size(shape);
   double deviation = 1 / std::sqrt(m.evaluate(shape).back());
-  switch (random.between(0, 6)) {
+  switch (random.between(0, 8)) {
   case 0:
     return m.linear(x, createOperand({shape.back(), drawSize()}, deviation));
   case 1:
@@ -90,6 +90,12 @@ Value RandomGraph::compute(Value x) {
   case 4:
     return random.flip() ? m.map<math::TanhOp>(x) : m.map<math::ErfOp>(x);
   case 5:
+    return m.layerNorm(x, 0.1F, /*isRMS=*/random.flip());
+  case 6:
+    return m.reduce(
+        x, random.between(-rank, rank - 1),
+        random.pick({Reduction::Sum, Reduction::Mean, Reduction::Max}));
+  case 7:
     for (Value earlier : tensors)
       if (earlier.getType() == x.getType())
         return m.map<arith::MaximumFOp>(earlier, m.map<math::AbsFOp>(x));

@@ -55,6 +55,10 @@ static SmallVector<Value> buildLayer(Model &m, uint32_t seed) {
     y = m.add(x, y);
   if (seed < 4 || random.flip())
     return {y, weights};
+  if (seed % 3 == 0)
+    return {y, m.reduce(weights, 1, Reduction::Mean)};
+  if (seed % 3 == 1)
+    return {y, m.slice(weights, 2, 0, 1)};
   return {y};
 }
 
@@ -64,10 +68,14 @@ class Layer : public testing::TestWithParam<uint32_t> {};
 
 TEST_P(Layer, FusesAndMatchesFloat64) {
   Model m;
-  m.check(buildLayer(m, GetParam()));
-  EXPECT_EQ(m.countOptimized("vitattn.attention"), 1);
+  SmallVector<Value> results = buildLayer(m, GetParam());
+  m.check(results);
+  // One query's row comes from an attention of its own.
+  auto row = results.back().getDefiningOp<SliceOp>();
+  bool isNarrowed = row && row.getInput().getType() != row.getType();
+  EXPECT_EQ(m.countOptimized("vitattn.attention"), isNarrowed ? 2 : 1);
   for (StringRef gone : {"vitattn.softmax", "vitattn.matmul", "vitattn.scale",
-                         "vitattn.transpose", "vitattn.elementwise"})
+                         "vitattn.transpose", "vitattn.elementwise", "vitattn.reduce"})
     EXPECT_EQ(m.countOptimized(gone), 0) << gone.str();
   m.transform("vitattn-optimize,vitattn-plan")->walk([](Operation *op) {
     EXPECT_NE(op->getName().getStringRef(), "exec.map") << "a copy is left";
@@ -81,9 +89,10 @@ TEST(Passes, EachKeepsTheLayersMeaning) {
     Model m;
     Tensors expected = m.finish(buildLayer(m, seed));
     std::string pipeline = "vitattn-name-sizes";
-    for (StringRef pass : {"compose-views", "fold-scales", "fuse-elementwise",
-                           "fuse-attention", "fuse-epilogues", "merge-qkv",
-                           "assign-layouts", "pack-weights", "decompose"}) {
+    for (StringRef pass :
+         {"compose-views", "fold-scales", "fuse-elementwise", "fuse-attention",
+          "narrow-weights", "fuse-epilogues", "merge-qkv", "assign-layouts",
+          "pack-weights", "decompose"}) {
       pipeline += (",vitattn-" + pass).str();
       for (const std::string &passes : {pipeline, ("vitattn-" + pass).str()})
         for (auto [actual, wanted] : llvm::zip_equal(

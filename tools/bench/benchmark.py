@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from layer import Layer
+from model import Model
 from report import Result, replace_section, to_markdown
 from timing import measure
 from workload import Array, Call, Workload
@@ -42,6 +43,7 @@ def run(workload: Workload, threads: Sequence[int], rounds: int) -> Iterator[Res
     expected = workload.get_expected()
     with tempfile.TemporaryDirectory() as folder:
         run_ceiling = build_ceiling(Path(folder))
+        flops = workload.count_flops(Path(folder))
         for count in threads:
             torch.set_num_threads(count)
             calls = workload.get_contenders(count, Path(folder))
@@ -53,7 +55,7 @@ def run(workload: Workload, threads: Sequence[int], rounds: int) -> Iterator[Res
             times = measure({**calls, "ceiling": partial(run_ceiling, count)}, rounds)
             ceiling = run_ceiling(count) / times.pop("ceiling")
             result = Result(
-                workload.name, count, workload.flops, times, errors["vitattn"], ceiling
+                workload.name, count, flops, times, errors["vitattn"], ceiling
             )
             print(f"| {count} {result.to_row()}", file=sys.stderr)
             yield result
@@ -71,6 +73,7 @@ def main() -> None:
     shapes = tomllib.loads(options.shapes.read_text(encoding="utf-8-sig"))
     sections: dict[str, list[Workload]] = {
         "layers": [Layer(**fields) for fields in shapes.get("layers", [])],
+        "models": [Model(**fields) for fields in shapes.get("models", [])],
     }
     for section, workloads in sections.items():
         results = [
@@ -87,5 +90,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with torch.inference_mode():
+    with torch.no_grad():
         main()

@@ -36,8 +36,7 @@ class Layer:
     def scale(self) -> float:
         return float(np.float32(self.head_size**-0.5))
 
-    @property
-    def flops(self) -> int:
+    def count_flops(self, folder: Path) -> int:
         rows = self.batch * self.tokens
         return rows * self.inner * (8 * self.width + 4 * self.tokens)
 

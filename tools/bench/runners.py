@@ -22,13 +22,18 @@ class Vitattn:
         threads: int,
         x: Array,
         output_shapes: Sequence[Sequence[int]],
-        flags: Sequence[str] = (),
         sizes: Sequence[int] = (),
     ) -> None:
         # The loader would return an earlier library that had the same path.
-        path = model.with_name(f"{model.stem}_{threads}_{len(sizes)}.so")
-        command = [TOOLS / "vitattn-compile", model, "--name=m", "-o", path, *flags]
-        subprocess.run(list(map(str, command)), check=True)
+        path = model.with_name(f"{model.stem}_{threads}.so")
+        command: list[str | Path] = [
+            TOOLS / "vitattn-compile",
+            model,
+            "--name=m",
+            "-o",
+            path,
+        ]
+        subprocess.run(command, check=True)
         self.library = ctypes.CDLL(str(path))
         self.library.m_status_text.restype = ctypes.c_char_p
         context = ctypes.c_void_p()

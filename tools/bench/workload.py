@@ -18,11 +18,11 @@ class Workload(Protocol):
     def name(self) -> str: ...
 
     @property
-    def flops(self) -> int: ...
-
-    @property
     def tolerance(self) -> float:
         """The largest relative L2 error that counts as a right result."""
+
+    def count_flops(self, folder: Path) -> int:
+        """Returns the operations in the matrix products."""
 
     def get_expected(self) -> Sequence[Array]:
         """Returns the outputs in float64."""
