@@ -26,8 +26,7 @@ void vitattn::printReport(raw_ostream &os, const CompiledModel &model) {
   printTensors("output", model.signature.tensors.getResults());
   for (auto [index, attention] : llvm::enumerate(model.attentions))
     os << llvm::formatv(
-        "attention {0}: {1}; batch {2}, heads {3}, queries {4}, keys {5}, head "
-        "size {6}; {7}\n",
+        "attention {0}: {1}; scores [{2}, {3}, {4}, {5}], head size {6}; {7}\n",
         index,
         attention.whyNotFused.empty()
             ? "fused"

@@ -74,8 +74,9 @@ TEST_P(Layer, FusesAndMatchesFloat64) {
   auto row = results.back().getDefiningOp<SliceOp>();
   bool isNarrowed = row && row.getInput().getType() != row.getType();
   EXPECT_EQ(m.countOptimized("vitattn.attention"), isNarrowed ? 2 : 1);
-  for (StringRef gone : {"vitattn.softmax", "vitattn.matmul", "vitattn.scale",
-                         "vitattn.transpose", "vitattn.elementwise", "vitattn.reduce"})
+  for (StringRef gone :
+       {"vitattn.softmax", "vitattn.matmul", "vitattn.scale",
+        "vitattn.transpose", "vitattn.elementwise", "vitattn.reduce"})
     EXPECT_EQ(m.countOptimized(gone), 0) << gone.str();
   m.transform("vitattn-optimize,vitattn-plan")->walk([](Operation *op) {
     EXPECT_NE(op->getName().getStringRef(), "exec.map") << "a copy is left";
