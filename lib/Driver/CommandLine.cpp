@@ -3,13 +3,20 @@
 #include "vitattn/Driver/CommandLine.h"
 
 #include "llvm/Config/llvm-config.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
 namespace cl = llvm::cl;
 
-void vitattn::setVersionPrinter() {
+void vitattn::initializeTool() {
+  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) {
+    llvm::errs() << "error: out of memory; the model or its inputs are too "
+                    "large for this machine\n";
+    llvm::sys::RunInterruptHandlers(); // Removes half-written outputs.
+    std::_Exit(EXIT_FAILURE);
+  });
   cl::SetVersionPrinter([](raw_ostream &os) {
     os << "vitattn " VITATTN_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
   });
@@ -41,7 +48,7 @@ ModelFlags::ModelFlags()
            cl::desc("Fix a run-time size, as in --dim=batch=8")) {}
 
 void ModelFlags::parse(int argc, char **argv, StringRef overview) {
-  setVersionPrinter();
+  initializeTool();
   std::string details;
   llvm::raw_string_ostream os(details);
   StringRef problem;

@@ -39,8 +39,9 @@ std::unique_ptr<Executable> Executable::load(OwningOpRef<ModuleOp> model,
             .add(folder + "/vitattn.weights", [&](raw_ostream &file) {
               compiled->code->emitWeightFile(file);
             });
-    if (failed(path) ||
-        !(executable->weights = readFile(loc.getContext(), *path)))
+    if (succeeded(path))
+      executable->weights = readFile(loc.getContext(), *path);
+    if (!executable->weights)
       return nullptr;
     executable->weightPath = *path;
   }

@@ -48,12 +48,11 @@ static double fromBits(Type element, unsigned bytes, uint64_t bits) {
                     : std::bit_cast<double>(bits);
 }
 
-static Tensor decodeBytes(ArrayRef<int64_t> shape, Type element,
-                          const char *data, bool isLittleEndian) {
+static Tensor decodeBytes(ArrayRef<int64_t> shape, Type element, StringRef data,
+                          bool isLittleEndian) {
   Tensor tensor(shape);
   unsigned bytes = getElementBytes(element);
-  llvm::DataExtractor reader(StringRef(data, tensor.values.size() * bytes),
-                             isLittleEndian, /*AddressSize=*/0);
+  llvm::DataExtractor reader(data, isLittleEndian, /*AddressSize=*/0);
   for (uint64_t offset = 0; double &value : tensor.values)
     value = fromBits(element, bytes, reader.getUnsigned(&offset, bytes));
   return tensor;
@@ -61,7 +60,8 @@ static Tensor decodeBytes(ArrayRef<int64_t> shape, Type element,
 
 Tensor vitattn::decode(ArrayRef<int64_t> shape, Type element,
                        const char *bytes) {
-  return decodeBytes(shape, element, bytes, /*isLittleEndian=*/true);
+  size_t size = llvm::product_of(shape) * getElementBytes(element);
+  return decodeBytes(shape, element, {bytes, size}, /*isLittleEndian=*/true);
 }
 
 void vitattn::encode(const Tensor &tensor, Type element, char *bytes) {
@@ -155,8 +155,8 @@ FailureOr<Tensor> vitattn::readNpy(StringRef path, Type element) {
                           << toString(extents) << ", but got " << data.size()
                           << "; the file is damaged";
 
-  Tensor tensor = decodeBytes(header->shape, *stored, data.data(),
-                              !header->type.starts_with(">"));
+  Tensor tensor =
+      decodeBytes(header->shape, *stored, data, !header->type.starts_with(">"));
   if (*stored != element)
     for (double &value : tensor.values)
       value = roundTo(element, value);
@@ -164,7 +164,7 @@ FailureOr<Tensor> vitattn::readNpy(StringRef path, Type element) {
     return tensor;
   std::ranges::reverse(tensor.shape);
   return tensor.transpose(
-      llvm::to_vector(llvm::reverse(llvm::seq<int64_t>(tensor.shape.size()))));
+      llvm::to_vector(llvm::reverse(llvm::seq(int64_t(tensor.shape.size())))));
 }
 
 void vitattn::writeNpy(raw_ostream &os, const Tensor &tensor, Type element) {

@@ -69,7 +69,7 @@ static Value getPositionBias(Node &n, const Extent &queries, const Extent &keys,
     int64_t ahead =
         position % shape[1] - position / shape[1] - past.getFactor();
     if ((right >= 0 && ahead > right) || (left >= 0 && -ahead > left))
-      bias.values[position] = -INFINITY;
+      bias.values[position] = -kInfinity;
   }
   return n.b.constant(std::move(bias));
 }
@@ -79,7 +79,7 @@ static Value getMaskBias(Node &n, const Extent &keys) {
   Value mask = n[3];
   if (mask && getElementTypeOrSelf(mask).isInteger(1))
     mask = compute(n.b, mask, [](Scalars x) {
-      return select(x[0], x[0].with(0), x[0].with(-INFINITY));
+      return select(x[0], x[0].with(0), x[0].with(-kInfinity));
     });
   // A short mask hides the remaining keys; one of width 1 broadcasts.
   Extent width = n.getRank(3) > 0 ? n.getShape(3).back() : 1;
@@ -87,7 +87,7 @@ static Value getMaskBias(Node &n, const Extent &keys) {
     return mask;
   int64_t missing =
       n.getFixed(keys).value_or(0) - n.getFixed(width).value_or(0);
-  return pad(n, mask, n.getRank(3) - 1, 0, missing, n.b.constant(-INFINITY));
+  return pad(n, mask, n.getRank(3) - 1, 0, missing, n.b.constant(-kInfinity));
 }
 
 /// Returns true unless `bias` is known to leave each query some key.
@@ -96,7 +96,7 @@ static bool mayMaskARow(FoldingBuilder &b, Value bias) {
     bias = broadcast.getInput();
   const Tensor *best = b.evaluate(
       getShape(bias).empty() ? bias : b.reduce(bias, -1, Reduction::Max));
-  return !best || llvm::is_contained(best->values, -INFINITY);
+  return !best || llvm::is_contained(best->values, -kInfinity);
 }
 
 static void importAttention(Node &n) {

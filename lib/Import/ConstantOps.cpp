@@ -76,7 +76,7 @@ static void importRange(Node &n) {
       n.b.toExtent(std::max(std::ceil((limit->values[0] - first) / step), 0.0))
           .getFactor();
   if (count == 0)
-    return n.give({nullptr, n.getItem(0).isInteger, {0}});
+    return n.give({nullptr, n.getItem(0).isInteger, Extent(0)});
   if (!n.canFold(count))
     return;
   Tensor range(count);

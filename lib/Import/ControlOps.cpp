@@ -41,7 +41,7 @@ static void importIf(Node &n) {
 }
 
 static void importLoop(Node &n) {
-  double trips = INFINITY;
+  double trips = kInfinity;
   if (const Tensor *given = n.has(0) ? n.getConstant(0) : nullptr)
     trips = given->values[0];
   Tensor always{ArrayRef<int64_t>()};

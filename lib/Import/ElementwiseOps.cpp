@@ -48,9 +48,11 @@ static void fold(Node &n, function_ref<double(double, double)> function,
   Value whole = join(inputs);
   if (!whole)
     return;
-  for (auto [index, input] : llvm::enumerate(inputs))
-    if (!n.b.isConstant(input = n.b.dropRunTimeAxes(input)))
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    input = n.b.dropRunTimeAxes(input);
+    if (!n.b.isConstant(input))
       return n.failNotFixed("input " + Twine(index));
+  }
   ArrayRef<int64_t> shape = cast<ShapedType>(join(inputs).getType()).getShape();
   if (!n.canFold(shape))
     return;

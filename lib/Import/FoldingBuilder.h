@@ -23,6 +23,8 @@ namespace mlir::vitattn::importer {
 
 using reference::Tensor;
 
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 /// The largest tensor that is computed at compile time.
 inline constexpr int64_t kMaxFoldedElements = int64_t(1) << 26;
 

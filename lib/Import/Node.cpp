@@ -113,8 +113,13 @@ std::optional<int64_t> Node::normalize(int64_t axis, int64_t rank) {
   return std::nullopt;
 }
 
-std::optional<SmallVector<int64_t>> Node::normalize(ArrayRef<int64_t> axes,
-                                                    int64_t rank) {
+std::optional<SmallVector<int64_t>>
+Node::getAxes(size_t index, ArrayRef<int64_t> ifNone, bool areAdded) {
+  SmallVector<int64_t> axes =
+      getIntegers("axes", index).value_or(SmallVector<int64_t>());
+  if (axes.empty())
+    axes.assign(ifNone);
+  int64_t rank = getRank(0) + (areAdded ? llvm::size(axes) : 0);
   SetVector<int64_t> normalized;
   for (int64_t axis : axes)
     if (!normalized.insert(normalize(axis, rank).value_or(0)))

@@ -11,14 +11,18 @@ namespace mlir::vitattn::importer {
 
 /// The value of an ONNX name.
 struct Item {
+  Item(Value value = nullptr, bool isInteger = false,
+       ArrayRef<Extent> emptyShape = {})
+      : value(value), isInteger(isInteger), emptyShape(emptyShape) {}
+
   /// Null for a sequence, and for a tensor without elements, which the graph
   /// cannot hold.
   Value value;
   /// Integers are f32 in the graph; this marks them.
-  bool isInteger = false;
+  bool isInteger;
   /// The shape of a tensor without elements.
-  Shape emptyShape = {};
-  std::vector<Item> sequence = {};
+  Shape emptyShape;
+  std::vector<Item> sequence;
 
   bool isEmpty() const { return !emptyShape.empty(); }
   Shape getShape() const {
@@ -70,9 +74,14 @@ public:
 
   /// Counts `axis` from the front, and checks it against `rank`.
   std::optional<int64_t> normalize(int64_t axis, int64_t rank);
-  /// Does that for each axis, and checks that they differ.
-  std::optional<SmallVector<int64_t>> normalize(ArrayRef<int64_t> axes,
-                                                int64_t rank);
+  /// Returns the list "axes", or input `index`, with that done to each, and
+  /// checks that they differ. They are the first input's axes or, if
+  /// `areAdded`, new ones among those.
+  std::optional<SmallVector<int64_t>>
+  getAxes(size_t index, ArrayRef<int64_t> ifNone = {}, bool areAdded = false);
+  SmallVector<int64_t> getAllAxes() {
+    return llvm::to_vector(llvm::seq(getRank(0)));
+  }
   /// Returns a size that must be known at compile time.
   std::optional<int64_t> getFixed(const Extent &size);
   /// Checks that a constant of this shape may be computed.

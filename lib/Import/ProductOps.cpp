@@ -21,7 +21,7 @@ static Value createProduct(FoldingBuilder &b, Value lhs, Value rhs) {
     return b.linear(lhs, rhs);
 
   // Channel-first attention multiplies V^T by P^T. Fusion looks for P V.
-  auto swap = llvm::to_vector(llvm::seq<int64_t>(rank));
+  auto swap = llvm::to_vector(llvm::seq(int64_t(rank)));
   auto transpose = rhs.getDefiningOp<TransposeOp>();
   if (rank >= 2 && getShape(lhs).size() == rank && transpose &&
       transpose.getInput().getDefiningOp<SoftmaxOp>()) {

@@ -67,10 +67,10 @@ static Value multiplyOut(Node &n, ArrayRef<int64_t> axes) {
 }
 
 static void importReduce(Node &n) {
-  auto axes = n.getIntegers("axes", 1);
-  if (axes && axes->empty() && !n.getInt("noop_with_empty_axes", 0))
-    axes = llvm::to_vector(llvm::seq(n.getRank(0)));
-  if (!axes || !(axes = n.normalize(*axes, n.getRank(0))))
+  auto axes = n.getInt("noop_with_empty_axes", 0)
+                  ? n.getAxes(1)
+                  : n.getAxes(1, n.getAllAxes());
+  if (!axes)
     return;
 
   StringRef kind = StringRef(n.proto.op_type()).drop_front(strlen("Reduce"));

@@ -102,9 +102,7 @@ void importer::importResize(Node &n) {
   bool hasSizes = n.has(3) && !n.getItem(3).isEmpty();
   const Tensor *scales = hasSizes ? nullptr : n.getConstant(2);
   std::optional<Shape> sizes = hasSizes ? n.getExtents(3) : Shape();
-  auto axes =
-      n.normalize(n.getInts("axes", llvm::to_vector(llvm::seq(n.getRank(0)))),
-                  n.getRank(0));
+  auto axes = n.getAxes(/*index=*/n.size(), n.getAllAxes());
   if (n.hasFailed())
     return;
   if (axes->size() != (hasSizes ? sizes->size() : scales->values.size()) ||

@@ -149,11 +149,11 @@ static void sliceAxis(Node &n, Item &item, int64_t axis, const Extent &from,
 
 static void importSlice(Node &n) {
   std::optional<Shape> starts = n.getExtents(1), ends = n.getExtents(2);
-  auto axes = n.getIntegers("axes", 3), steps = n.getIntegers("steps", 4);
+  int64_t count = starts ? llvm::size(*starts) : 0;
+  auto axes = n.getAxes(3, llvm::to_vector(llvm::seq(count)));
+  auto steps = n.getIntegers("steps", 4);
   if (n.hasFailed())
     return;
-  if (axes->empty())
-    axes = llvm::to_vector(llvm::seq<int64_t>(starts->size()));
   if (steps->empty())
     steps->assign(starts->size(), 1);
   if (!llvm::all_equal(
@@ -161,8 +161,6 @@ static void importSlice(Node &n) {
       llvm::is_contained(*steps, 0))
     return n.fail(
         "expected a start, an end and a step other than 0 for each axis");
-  if (!(axes = n.normalize(*axes, n.getRank(0))))
-    return;
 
   Item item = n.getItem(0);
   for (auto [axis, start, end, step] :
@@ -206,14 +204,12 @@ static int64_t mapPadded(StringRef mode, int64_t position, int64_t size) {
 }
 
 static void importPad(Node &n) {
-  auto pads = n.getIntegers(1), axes = n.getIntegers("axes", 3);
+  auto pads = n.getIntegers(1), axes = n.getAxes(3, n.getAllAxes());
   if (n.hasFailed())
     return;
-  axes = n.normalize(axes->empty() ? llvm::to_vector(llvm::seq(n.getRank(0)))
-                                   : *axes,
-                     n.getRank(0));
+
   StringRef mode = n.getString("mode", "constant");
-  if (!axes || pads->size() != 2 * axes->size() ||
+  if (pads->size() != 2 * axes->size() ||
       !llvm::is_contained({"constant", "edge", "reflect", "wrap"}, mode))
     return n.fail(
         "expected two pads for each axis, and a mode that ONNX defines");
@@ -230,7 +226,9 @@ static void importPad(Node &n) {
     int64_t first = std::max<int64_t>(-before, 0);
     int64_t size = n.getFixed(n.getShape(0)[axis]).value_or(0) - first +
                    std::min<int64_t>(after, 0);
-    if (before += first, after = std::max<int64_t>(after, 0); size < 1)
+    before += first;
+    after = std::max<int64_t>(after, 0);
+    if (size < 1)
       return n.fail("nothing is left after cropping");
     x = n.b.slice(x, axis, first, size);
     if (mode == "constant")

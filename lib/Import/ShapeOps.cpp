@@ -54,8 +54,8 @@ static void importFlatten(Node &n) {
 }
 
 static void importSqueeze(Node &n) {
-  auto axes = n.getIntegers("axes", 1);
-  if (!axes || !(axes = n.normalize(*axes, n.getRank(0))))
+  auto axes = n.getAxes(1);
+  if (!axes)
     return;
   Shape kept;
   for (auto [axis, size] : llvm::enumerate(n.getShape(0)))
@@ -65,8 +65,8 @@ static void importSqueeze(Node &n) {
 }
 
 static void importUnsqueeze(Node &n) {
-  auto axes = n.getIntegers("axes", 1);
-  if (!axes || !(axes = n.normalize(*axes, n.getRank(0) + llvm::size(*axes))))
+  auto axes = n.getAxes(1, {}, /*areAdded=*/true);
+  if (!axes)
     return;
   llvm::sort(*axes);
   Shape shape = n.getShape(0);

@@ -58,7 +58,7 @@ static Value moveAxis(FoldingBuilder &b, Value tensor, int64_t from,
                       int64_t to) {
   if (!tensor)
     return nullptr;
-  auto order = llvm::to_vector(llvm::seq<int64_t>(getShape(tensor).size()));
+  auto order = llvm::to_vector(llvm::seq(int64_t(getShape(tensor).size())));
   int64_t axis = normalizeAxis(from, tensor);
   llvm::erase(order, axis);
   order.insert(order.begin() + normalizeAxis(to, tensor), axis);
@@ -248,7 +248,7 @@ static void importPool(Node &n) {
   if (n.hasFailed() || !n[0] || !n.getFixed(n.getShape(0)[1]))
     return;
   if (n.proto.op_type() == "MaxPool") {
-    windows.setImage(n[0], -INFINITY, -INFINITY);
+    windows.setImage(n[0], -kInfinity, -kInfinity);
     return n.give(
         moveAxis(n.b, pool(n.b, windows, n[0], Reduction::Max), -1, 1));
   }

@@ -64,16 +64,13 @@ void vitattn::registerDialects(DialectRegistry &registry) {
 }
 
 namespace {
-template <typename Derived>
-struct CPUOptions : PassPipelineOptions<Derived> {
-  mlir::detail::PassOptions::Option<std::string> cpu{
-      *this, "cpu", llvm::cl::desc("The CPU to compile for"),
-      llvm::cl::init("native")};
+struct PlanOptions : PassPipelineOptions<PlanOptions> {
+  Option<std::string> cpu{*this, "cpu",
+                          llvm::cl::desc("The CPU to compile for"),
+                          llvm::cl::init("native")};
 };
 
-struct PlanOptions : CPUOptions<PlanOptions> {};
-
-struct OptimizeOptions : CPUOptions<OptimizeOptions> {
+struct OptimizeOptions : PlanOptions {
   Option<bool> remarks{
       *this, "remarks",
       llvm::cl::desc("Say for each softmax whether it fused, and why not")};

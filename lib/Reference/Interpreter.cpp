@@ -39,7 +39,7 @@ static Tensor reshape(Tensor tensor, ArrayRef<int64_t> shape) {
 }
 
 static Tensor swapAxes(const Tensor &tensor, int64_t first, int64_t second) {
-  auto permutation = llvm::to_vector(llvm::seq<int64_t>(tensor.shape.size()));
+  auto permutation = llvm::to_vector(llvm::seq(int64_t(tensor.shape.size())));
   std::swap(permutation[getAxis(first, tensor)],
             permutation[getAxis(second, tensor)]);
   return tensor.transpose(permutation);

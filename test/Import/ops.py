@@ -25,15 +25,27 @@ def check(nodes, data, opset=23, folds_only=False, **constants):
 
 
 # Elementwise.
-for op in "Neg Abs Exp Erf Tanh Sigmoid Relu LeakyRelu Elu Softplus Sign".split():
+for op in [
+    "Neg",
+    "Abs",
+    "Exp",
+    "Erf",
+    "Tanh",
+    "Sigmoid",
+    "Relu",
+    "LeakyRelu",
+    "Elu",
+    "Softplus",
+    "Sign",
+]:
     check(node(op, "x"), {"x": 3 * x})
-for op in "HardSigmoid HardSwish Gelu".split():
+for op in ["HardSigmoid", "HardSwish", "Gelu"]:
     check(node(op, "x"), {"x": 3 * x})
-for op in "Sqrt Log Reciprocal".split():
+for op in ["Sqrt", "Log", "Reciprocal"]:
     check(node(op, "x"), {"x": abs(x)})
-for op in "Sin Cos Floor Ceil Round".split():
+for op in ["Sin", "Cos", "Floor", "Ceil", "Round"]:
     check(node(op, "x"), {"x": 3 * x}, folds_only=True)
-for op in "Add Sub Mul Div Max Min".split():
+for op in ["Add", "Sub", "Mul", "Div", "Max", "Min"]:
     check(node(op, "x z"), {"x": x, "z": normal(3, 1)})
 check(node("Gelu", "x", approximate="tanh"), {"x": x})
 check(node("Pow", "x e"), {"x": abs(x)}, e=f32(-0.5))
@@ -93,7 +105,7 @@ for equation in ["bij,bkj->bki", "...ij,...kj", "bij,bkl->lb", "bij,bij->j"]:
     check(node("Einsum", "x z", equation=equation), {"x": x, "z": normal(2, 3, 5)})
 
 # Reductions and norms.
-for kind in "Sum Mean Max Min L1 L2 SumSquare".split():
+for kind in ["Sum", "Mean", "Max", "Min", "L1", "L2", "SumSquare"]:
     check(node(f"Reduce{kind}", "x a", keepdims=0), {"x": image}, a=[0, -1, 2])
 check(node("ReduceMean", "x", axes=[1]), {"x": normal(3, 700, 9)}, 13)
 check(node("Softmax", "x", axis=1), {"x": x})

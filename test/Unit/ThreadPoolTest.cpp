@@ -4,6 +4,7 @@
 
 #include "gtest/gtest.h"
 
+#include <algorithm>
 #include <thread>
 
 using namespace mlir::vitattn::runtime;
@@ -50,5 +51,5 @@ TEST(ThreadPool, ClaimsOfSeveralTasksCoverALongLoop) {
     ++static_cast<char *>(closure)[index];
   };
   ThreadPool::parallelFor(&pool, std::ssize(visits), task, visits.data());
-  EXPECT_EQ(std::count(visits.begin(), visits.end(), 1), std::ssize(visits));
+  EXPECT_EQ(std::ranges::count(visits, 1), std::ssize(visits));
 }

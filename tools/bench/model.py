@@ -33,7 +33,7 @@ class Model:
         # Fresh biases are 0 and gains 1, and an engine could skip those.
         for parameter in module.parameters():
             if parameter.ndim == 1:
-                parameter += 0.05 * torch.randn_like(parameter)
+                parameter.add_(torch.randn_like(parameter), alpha=0.05)
         return module
 
     @cached_property

@@ -15,7 +15,7 @@ int main(int argc, char **argv) {
   DialectRegistry registry;
   registerDialects(registry);
   registerPassesAndPipelines();
-  setVersionPrinter();
+  initializeTool();
   auto [inputPath, outputPath] = registerAndParseCLIOptions(
       argc, argv, "Runs vitattn's passes on a .mlir or .mlirbc file\n",
       registry);

@@ -45,8 +45,8 @@ private:
   llvm::cl::opt<bool> noOptimize, remarks, requireFusion, externalWeights;
 };
 
-/// Makes `--version` print vitattn's version, then LLVM's.
-void setVersionPrinter();
+/// Sets up `--version`, and makes running out of memory an ordinary error.
+void initializeTool();
 
 } // namespace mlir::vitattn
 

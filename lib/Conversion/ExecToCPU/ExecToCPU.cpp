@@ -120,7 +120,7 @@ void ProgramEmitter::emitKernel(exec::KernelOpInterface kernel) {
     Pointer scratch = b.getPointer((closure + Scratch).load(), b.getI8Type());
     scratch = scratch + worker * getScratchBytes(*emitter);
     SmallVector<Value> buffers;
-    for (int64_t index : llvm::seq<int64_t>(kernel.getLayouts().size()))
+    for (int64_t index : llvm::seq(int64_t(kernel.getLayouts().size())))
       buffers.push_back((closure + (FirstBuffer + index)).load());
     emitter->emit(task, buffers, scratch.address);
     return Value();

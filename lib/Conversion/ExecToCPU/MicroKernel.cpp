@@ -44,7 +44,7 @@ void cpu::packPanel(Builder &b, const Matrix &source, const Extent &rowCount,
                     function_ref<Vec(Vec)> adjust) {
   b.forEachTile(b.getInterval(rowCount), exec::kRowGroup,
                 [&](const Span &rows) {
-                  for (int64_t vector : llvm::seq<int64_t>(columns.size())) {
+                  for (int64_t vector : llvm::seq(int64_t(columns.size()))) {
                     Vectors strip = source.load(rows, columns[vector]);
                     if (adjust)
                       llvm::transform(strip, strip.begin(), adjust);

@@ -111,8 +111,7 @@ LogicalResult exec::MatmulOp::verifyRegions() {
       getPacked()->getWidth() != getSchedule()->getTileColumns())
     return emitOpError() << "expected panels as wide as the tile, which is "
                          << getSchedule()->getTileColumns() << ", but got "
-                         << getPacked()->getWidth()
-                         << "; pack and schedule for the same CPU";
+                         << getPacked()->getWidth();
   return failure(failed(verifyLayouts(*this, "mKknmn")) ||
                  failed(verifyFusedBody(getBody(), getExtras().size())));
 }

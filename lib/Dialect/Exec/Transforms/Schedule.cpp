@@ -94,7 +94,14 @@ ScheduleAttr Scheduler::schedule(exec::MatmulOp op) const {
   int64_t batch = result[Batch].getSize().getFactor();
   int64_t depth = estimateSize(op.getLhs()[Columns]);
   int64_t width = estimateSize(result[Columns]);
-  int64_t tileColumns = cpu.getTileColumns(width);
+  int64_t tileColumns =
+      op.getPacked() ? op.getPacked()->getWidth() : cpu.getTileColumns(width);
+  // Panels that were made for another CPU may not fill this one's vectors.
+  if (tileColumns % cpu.lanes != 0) {
+    CPU narrower = cpu;
+    narrower.lanes = std::gcd(tileColumns, cpu.lanes);
+    return Scheduler(narrower, context).schedule(op);
+  }
   int64_t l2Lines = cpu.l2Bytes / (depth * kFloatBytes);
 
   // Packing at run time costs as much as a few row tiles do.

@@ -78,7 +78,7 @@ LogicalResult MatmulOp::canonicalize(MatmulOp op, PatternRewriter &rewriter) {
   auto transpose = op.getRhs().getDefiningOp<TransposeOp>();
   if (!transpose)
     return failure();
-  auto swap = llvm::to_vector(llvm::seq<int64_t>(transpose.getPerm().size()));
+  auto swap = llvm::to_vector(llvm::seq(int64_t(transpose.getPerm().size())));
   std::swap(swap.end()[-2], swap.back());
   if (!llvm::equal(transpose.getPerm(), swap))
     return failure();

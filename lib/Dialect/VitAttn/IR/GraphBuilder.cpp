@@ -35,7 +35,7 @@ Value GraphBuilder::infer(Operation *op) {
 
 template <typename Op, typename... Arguments>
 Value GraphBuilder::add(ValueRange operands, ArrayRef<Extent> shape,
-                        Arguments... arguments) {
+                        const Arguments &...arguments) {
   if (hasNull(operands))
     return nullptr;
   Type type = getTensorType(shape, getElementTypeOrSelf(operands.front()));

@@ -92,8 +92,8 @@ LogicalResult ExtentsAttr::verifyEncoding(
 
 LogicalResult PackedAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  int64_t width) {
-  if (width < 1 || width > 256)
-    return emitError() << "expected a panel width of 1 to 256, but got "
+  if (width < 4 || width > 256 || width % 4 != 0)
+    return emitError() << "expected a panel width of 4, 8, ... or 256, but got "
                        << width;
   return success();
 }

@@ -111,7 +111,8 @@ bool AttentionMatch::matchScores(Value scores) {
       !(isa<MatmulOp>(op) || isPointwise(op) || isRegroup(op)) ||
       !visited.insert(op).second)
     return false;
-  if ((scoreProduct = dyn_cast<MatmulOp>(op)))
+  scoreProduct = dyn_cast<MatmulOp>(op);
+  if (scoreProduct)
     return true;
   steps.push_back(scores);
   for (Value operand :

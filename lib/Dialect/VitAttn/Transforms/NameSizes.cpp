@@ -125,7 +125,7 @@ LogicalResult SizeNamer::propagate(GraphOpInterface op) {
 void SizeNamer::nameUnknowns() {
   SmallVector<StringRef> taken = getSizeNames(function);
   Substitution names;
-  for (auto [unknown, stem] : unknowns) {
+  for (const auto &[unknown, stem] : unknowns) {
     if (!llvm::is_contained(taken, unknown.getSymbols().front()))
       continue;
     std::string name = stem.str();

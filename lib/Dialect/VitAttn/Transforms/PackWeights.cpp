@@ -29,11 +29,16 @@ struct PackWeightsPass : vitattn::impl::PackWeightsPassBase<PackWeightsPass> {
     DenseMap<Value, Value> packed;
     for (LinearOp op : function.getOps<LinearOp>()) {
       TypedValue<RankedTensorType> weight = op.getWeight();
-      if (!isWeight(weight) || getPanelWidth(weight))
+      if (!isWeight(weight))
         continue;
+      int64_t width = target->getTileColumns(weight.getType().getDimSize(1));
+      if (getPanelWidth(weight) == width)
+        continue;
+      // A stored graph may have been packed for another CPU.
+      if (auto pack = weight.getDefiningOp<PackOp>())
+        weight = pack.getInput();
       Value &panels = packed[weight];
       if (!panels) {
-        int64_t width = target->getTileColumns(weight.getType().getDimSize(1));
         OpBuilder builder(op);
         panels = PackOp::create(builder, weight.getLoc(),
                                 weight.getType().cloneWithEncoding(

@@ -48,7 +48,7 @@ private:
   /// Creates an `Op` whose result is first declared with `shape`.
   template <typename Op, typename... Arguments>
   Value add(ValueRange operands, ArrayRef<Extent> shape,
-            Arguments... arguments);
+            const Arguments &...arguments);
   Value infer(Operation *op);
 };
 
