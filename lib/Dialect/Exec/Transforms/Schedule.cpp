@@ -124,6 +124,9 @@ ScheduleAttr Scheduler::schedule(exec::MatmulOp op) const {
 // A task applies one block of keys and values, which stays in L2, to each of
 // its query tiles. A tile's scores for the block stay in L1.
 ScheduleAttr Scheduler::schedule(exec::AttentionOp op) const {
+  // Each key that comes from beyond L2 should serve at least this many queries.
+  constexpr int64_t kQueriesPerFetch = 64;
+
   Layout output = op.getOutput();
   int64_t batch = output[Batch].getSize().getFactor() / op.getAveragedHeads();
   int64_t queryCount = estimateSize(output[Rows]);
@@ -136,10 +139,11 @@ ScheduleAttr Scheduler::schedule(exec::AttentionOp op) const {
   Cut keys(keyCount, std::lcm(2 * tileRows, kRowGroup),
            std::min(cpu.l1Bytes / 2 / (tileColumns * kFloatBytes),
                     cpu.l2Bytes / 4 / headBytes));
-  // Returned weights wait in L2 until their row's sum is known.
+  // Returned weights wait until their row's sum is known, in L2 if they fit.
   int64_t queryBytes =
       headBytes + (op.getWeightsAttr() ? keyCount * kFloatBytes : 0);
-  Cut queries(queryCount, tileColumns, cpu.l2Bytes / 4 / queryBytes);
+  Cut queries(queryCount, tileColumns,
+              std::max(kQueriesPerFetch, cpu.l2Bytes / 4 / queryBytes));
   while (batch * queries.getTaskCount() < kWantedTasks && queries.shrink(1))
     ;
   return ScheduleAttr::get(context, cpu.lanes, tileRows, tileColumns,
