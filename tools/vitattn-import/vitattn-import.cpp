@@ -22,17 +22,24 @@ int main(int argc, char **argv) {
   ModelFlags flags;
   cl::opt<std::string> output(
       "o", cl::init("-"), cl::value_desc("FILE"), cl::cat(flags.category),
-      cl::desc("The output: .mlirbc, or else text (default: standard output)"));
+      cl::desc("The output: .mlir or .mlirbc (default: standard output)"));
   flags.parse(argc, argv, kOverview);
 
   std::unique_ptr<MLIRContext> context = createContext();
+  bool isBytecode = StringRef(output).ends_with_insensitive(".mlirbc");
+  if (!isBytecode && !StringRef(output).ends_with_insensitive(".mlir") &&
+      output != "-") {
+    emitError(getFileLocation(context.get(), output),
+              "expected -o with a file that ends in .mlir or .mlirbc");
+    return EXIT_FAILURE;
+  }
   OwningOpRef<ModuleOp> model = flags.load(context.get());
   if (!model)
     return EXIT_FAILURE;
   LogicalResult written = success();
   auto write = [&](raw_ostream &os) {
     // Locations carry the nodes' names into later messages.
-    if (StringRef(output).ends_with_insensitive(".mlirbc"))
+    if (isBytecode)
       written = writeBytecodeToFile(*model, os);
     else
       model->print(os, OpPrintingFlags().enableDebugInfo());
