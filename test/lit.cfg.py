@@ -29,6 +29,8 @@ config.substitutions += [
     ("%build", shlex.quote(config.build_root)),
     ("%python", shlex.quote(config.python)),
     ("%c99", "cc -std=c99 -pedantic -Wall -Wextra -Werror -O1"),
+    # lit leaves its own paths unquoted, and a checkout's may have spaces.
+    *((rf"%{letter}\b", f'"%{letter}"') for letter in "sSt"),
 ]
 
 if shutil.which("qemu-x86_64"):

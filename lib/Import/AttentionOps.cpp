@@ -90,13 +90,23 @@ static Value getMaskBias(Node &n, const Extent &keys) {
   return pad(n, mask, n.getRank(3) - 1, 0, missing, n.b.constant(-kInfinity));
 }
 
-/// Returns true unless `bias` is known to leave each query some key.
-static bool mayMaskARow(FoldingBuilder &b, Value bias) {
+/// Zeroes the rows of `tensor` whose queries `bias` leaves no key. Testing the
+/// bias, not the weights, lets a NaN from the data through.
+static Value zeroMaskedRows(FoldingBuilder &b, Value tensor, Value bias) {
+  if (!bias)
+    return tensor;
   while (auto broadcast = bias.getDefiningOp<BroadcastOp>())
     bias = broadcast.getInput();
-  const Tensor *best = b.evaluate(
-      getShape(bias).empty() ? bias : b.reduce(bias, -1, Reduction::Max));
-  return !best || llvm::is_contained(best->values, -kInfinity);
+  Value best =
+      getShape(bias).empty() ? bias : b.reduce(bias, -1, Reduction::Max);
+  const Tensor *known = b.evaluate(best);
+  if (known && !llvm::is_contained(known->values, -kInfinity))
+    return tensor;
+  return compute(b, {tensor, best}, [](Scalars x) {
+    return select(
+        x[1].compare(arith::CmpFPredicate::OEQ, x[1].with(-kInfinity)),
+        x[0].with(0), x[0]);
+  });
 }
 
 static void importAttention(Node &n) {
@@ -135,11 +145,11 @@ static void importAttention(Node &n) {
   if (n.has(3))
     bias = bias ? add(b, getMaskBias(n, keys), bias) : getMaskBias(n, keys);
   stages.push_back(bias ? add(b, stages.back(), bias) : stages.back());
-  stages.push_back(b.softmax(stages.back()));
-  if (bias && mayMaskARow(b, bias))
-    stages.back() = b.zeroNaNs(stages.back());
+  Value weights = b.softmax(stages.back());
+  stages.push_back(zeroMaskedRows(b, weights, bias));
 
-  giveHeads(n, b.matmul(stages.back(), repeatHeads(b, value, shape[1])));
+  Value output = b.matmul(weights, repeatHeads(b, value, shape[1]));
+  giveHeads(n, zeroMaskedRows(b, output, bias));
   n.give(key);
   n.give(value);
   if (auto stage =

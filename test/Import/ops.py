@@ -169,6 +169,17 @@ for interleaved in [0, 1]:
         rotary, {"x": heads}, c=normal(9, 3), s=normal(9, 3), i=[[0, 1, 2], [8, 4, 4]]
     )
 
+# A fully masked query gives zeros, but a NaN in another one shows.
+data = qkv | {"q": heads.copy(), "m": hidden}
+data["q"][:, :, 0] = np.nan
+model = make_model([node("Attention", "q k v m")], data)
+[y] = run(model, list(data.values()), "--require-fusion")
+assert (
+    np.isnan(y[:, :, 0]).all()
+    and not y[:, :, 1].any()
+    and np.isfinite(y[:, :, 2]).all()
+)
+
 # A loop that doubles its value three times, and keeps each step.
 flag, count = np.array(True), np.array(3)
 body = helper.make_graph(
