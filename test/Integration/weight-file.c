@@ -10,8 +10,8 @@
 // RUN: %c99 -I. %s m.o -lm -pthread -o host && ./host
 //
 // The bytes of format version 1 do not change.
-// RUN: vitattn-compile %S/Inputs/times.mlir -o v1.o --external-weights \
-// RUN:   --cpu=x86-64-v3
+// RUN: cp %S/Inputs/times.mlir v1.mlir
+// RUN: vitattn-compile v1.mlir -o v1.o --external-weights --cpu=x86-64-v3
 // RUN: cmp v1.weights %S/Inputs/version-1.weights
 
 #include "m.h"
