@@ -95,8 +95,7 @@ static Value getMaskBias(Node &n, const Extent &keys) {
 static Value zeroMaskedRows(FoldingBuilder &b, Value tensor, Value bias) {
   if (!bias)
     return tensor;
-  while (auto broadcast = bias.getDefiningOp<BroadcastOp>())
-    bias = broadcast.getInput();
+  bias = stripBroadcasts(bias);
   Value best =
       getShape(bias).empty() ? bias : b.reduce(bias, -1, Reduction::Max);
   const Tensor *known = b.evaluate(best);

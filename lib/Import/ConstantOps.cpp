@@ -155,8 +155,7 @@ static void importTrilu(Node &n) {
         position % sizes[1] - position / sizes[1] - llvm::sum_of(*diagonal);
     keep.values[position] = n.getInt("upper", 1) ? above >= 0 : above <= 0;
   }
-  Value zero = n.b.constant(Tensor(ArrayRef<int64_t>()),
-                            getElementTypeOrSelf(n[0]).isInteger(1));
+  Value zero = n.b.constant(0.0, getElementTypeOrSelf(n[0]).isInteger(1));
   n.give(compute(n.b, {n.b.constant(keep, /*isBoolean=*/true), n[0], zero},
                  [](Scalars x) { return select(x[0], x[1], x[2]); }));
 }

@@ -44,12 +44,10 @@ static void importLoop(Node &n) {
   double trips = kInfinity;
   if (const Tensor *given = n.has(0) ? n.getConstant(0) : nullptr)
     trips = given->values[0];
-  Tensor always{ArrayRef<int64_t>()};
-  always.values = {1};
 
   // The iteration number, the condition, and the carried values.
   SmallVector<Item, 0> state{
-      {}, {n.has(1) ? n[1] : n.b.constant(always, /*isBoolean=*/true)}};
+      {}, {n.has(1) ? n[1] : n.b.constant(1.0, /*isBoolean=*/true)}};
   for (size_t index = 2; index < n.size(); ++index)
     state.push_back(n.getItem(index));
   std::vector<std::vector<Item>> scans;

@@ -45,10 +45,10 @@ Value FoldingBuilder::constant(Tensor tensor, bool isBoolean) {
   return result;
 }
 
-Value FoldingBuilder::constant(double scalar) {
+Value FoldingBuilder::constant(double scalar, bool isBoolean) {
   Tensor tensor{ArrayRef<int64_t>()};
   tensor.values.front() = scalar;
-  return constant(std::move(tensor));
+  return constant(std::move(tensor), isBoolean);
 }
 
 Value FoldingBuilder::constant(ArrayRef<int64_t> shape, AsmResourceBlob bytes,

@@ -34,7 +34,7 @@ public:
   FoldingBuilder(Location loc, Block *block);
 
   Value constant(Tensor tensor, bool isBoolean = false);
-  Value constant(double scalar);
+  Value constant(double scalar, bool isBoolean = false);
   /// Little-endian f32 elements, which stay where they are.
   Value constant(ArrayRef<int64_t> shape, AsmResourceBlob bytes,
                  StringRef name);

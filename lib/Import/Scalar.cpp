@@ -25,16 +25,19 @@ static std::optional<Shape> getCommonShape(ArrayRef<Value> inputs) {
   return common;
 }
 
+Value importer::stripBroadcasts(Value tensor) {
+  while (auto broadcast = tensor.getDefiningOp<BroadcastOp>())
+    tensor = broadcast.getInput();
+  return tensor;
+}
+
 Value importer::compute(FoldingBuilder &b, ArrayRef<Value> inputs,
                         function_ref<Scalar(Scalars)> formula) {
   std::optional<Shape> shape = getCommonShape(inputs);
   SmallVector<Value> sources(inputs);
   if (shape)
-    for (Value &source : sources) {
-      while (auto broadcast = source.getDefiningOp<BroadcastOp>())
-        source = broadcast.getInput();
-      source = b.dropRunTimeAxes(source);
-    }
+    for (Value &source : sources)
+      source = b.dropRunTimeAxes(stripBroadcasts(source));
   Value result = b.elementwise(sources, [&](ValueRange arguments) {
     return formula(llvm::map_to_vector(arguments,
                                        [&](Value x) { return Scalar{&b, x}; }))

@@ -53,6 +53,9 @@ inline Scalar select(Scalar condition, Scalar x, Scalar y) {
 
 using Scalars = ArrayRef<Scalar>;
 
+/// Returns `tensor` as it was before any broadcasts.
+Value stripBroadcasts(Value tensor);
+
 /// Applies `formula` to the elements of `inputs`. A broadcast input is used as
 /// it was before, and the result is broadcast instead; constants then still
 /// fold under a run-time batch.

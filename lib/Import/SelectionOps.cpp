@@ -214,10 +214,10 @@ static void importPad(Node &n) {
     return n.fail(
         "expected two pads for each axis, and a mode that ONNX defines");
   Value x = n[0];
-  Value filler = n.has(2) && !n.getItem(2).isEmpty()
-                     ? n.b.reshape(n[2], {})
-                     : n.b.constant(Tensor(ArrayRef<int64_t>()),
-                                    x && getElementTypeOrSelf(x).isInteger(1));
+  Value filler =
+      n.has(2) && !n.getItem(2).isEmpty()
+          ? n.b.reshape(n[2], {})
+          : n.b.constant(0.0, x && getElementTypeOrSelf(x).isInteger(1));
   for (auto [index, axis] : llvm::enumerate(*axes)) {
     int64_t before = (*pads)[index], after = (*pads)[axes->size() + index];
     if (before == 0 && after == 0)

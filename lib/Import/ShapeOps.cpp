@@ -169,12 +169,8 @@ static void importDropout(Node &n) {
     return n.fail(
         "the model is in training mode; call eval() before exporting");
   n.give(n.getItem(0));
-  if (n.wantsOutput(1)) {
-    Tensor kept{ArrayRef<int64_t>()};
-    kept.values = {1};
-    n.give(
-        n.b.broadcast(n.b.constant(kept, /*isBoolean=*/true), n.getShape(0)));
-  }
+  if (n.wantsOutput(1))
+    n.give(n.b.broadcast(n.b.constant(1.0, /*isBoolean=*/true), n.getShape(0)));
 }
 
 void importer::addShapeOps(Handlers &ops) {
