@@ -1,4 +1,6 @@
+add_subdirectory(Conversion/Emitter)
 add_subdirectory(Conversion/ExecToCPU)
+add_subdirectory(Conversion/ExecToGPU)
 add_subdirectory(Conversion/VitAttnToExec)
 add_subdirectory(Dialect/Exec/IR)
 add_subdirectory(Dialect/Exec/Transforms)

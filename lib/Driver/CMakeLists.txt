@@ -3,6 +3,7 @@ vitattn_add_library(VitAttnDriver
   Compiler.cpp
   Executable.cpp
   Files.cpp
+  GPUCall.cpp
   Npy.cpp
   Report.cpp
   LINK VitAttnImport VitAttnPipelines VitAttnReference VitAttnTarget

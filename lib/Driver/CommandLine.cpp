@@ -47,6 +47,14 @@ ModelFlags::ModelFlags()
            cl::cat(category),
            cl::desc("Fix a run-time size, as in --dim=batch=8")) {}
 
+StringRef ModelFlags::findConflict() const {
+  if (model.empty())
+    return "no model was given";
+  if (mapForm.getNumOccurrences() > 0 && maps.empty())
+    return "--attention-map-form needs --attention-maps";
+  return {};
+}
+
 void ModelFlags::parse(int argc, char **argv, StringRef overview) {
   initializeTool();
   std::string details;
@@ -54,11 +62,9 @@ void ModelFlags::parse(int argc, char **argv, StringRef overview) {
   StringRef problem;
   if (!cl::ParseCommandLineOptions(argc, argv, overview, &os))
     problem = "the command line is not valid";
-  else if (model.empty())
-    problem = "no model was given";
-  else if (mapForm.getNumOccurrences() > 0 && maps.empty())
-    problem = "--attention-map-form needs --attention-maps";
   else
+    problem = findConflict();
+  if (problem.empty())
     return;
   llvm::errs() << details;
   llvm::WithColor::error() << problem << "; see " << argv[0] << " --help\n";
@@ -82,11 +88,13 @@ CompileFlags::CompileFlags()
       scheduleFor("schedule-for", cl::Hidden, cl::value_desc("CPU"),
                   cl::cat(category),
                   cl::desc("Use another CPU's tiles and vector width")),
+      gpu("gpu", cl::init("sm_80"), cl::value_desc("GPU"), cl::cat(category),
+          cl::desc("sm_80 (default; Ampere and later) or sm_90a (H100, H200)")),
+      precision("precision", cl::init("f32"), cl::value_desc("TYPE"), cl::cat(category),
+                cl::desc("The factors of products: f32 (default), or on a GPU bf16 or f16")),
       target("target", cl::desc("Where the model runs"), cl::cat(category),
-             cl::values(clEnumValN(Target::CPU, "cpu", "x86-64 (default)"))),
-      precision("precision", cl::desc("The arithmetic inside the model"),
-                cl::cat(category),
-                cl::values(clEnumValN(Precision::F32, "f32", "(default)"))),
+             cl::values(clEnumValN(Target::CPU, "cpu", "x86-64 (default)"),
+                        clEnumValN(Target::CUDA, "cuda", "an NVIDIA GPU"))),
       noOptimize("no-optimize", cl::cat(category),
                  cl::desc("Compile the graph as written, with no fusion")),
       remarks("remarks", cl::cat(category),
@@ -95,9 +103,31 @@ CompileFlags::CompileFlags()
                     cl::desc("Fail if any attention is not fused")),
       externalWeights(
           "external-weights", cl::cat(category),
-          cl::desc("Put the weights in NAME.weights, as is done past 2 GB")) {}
+          cl::desc("Put the weights in NAME.weights, as is done past 2 GB")),
+      noFuseLayers("no-fuse-layers", cl::cat(category),
+                   cl::desc("On a GPU, run even a narrow layer as three kernels")),
+      matmulTile("matmul-tile", cl::CommaSeparated, cl::value_desc("ROWS,COLUMNS,STAGES"), cl::cat(category),
+                 cl::desc("On a GPU, prefer this tile for linears")),
+      attentionTile("attention-tile", cl::CommaSeparated, cl::value_desc("QUERIES,KEYS,STAGES"), cl::cat(category),
+                    cl::desc("On a GPU, prefer this tile for attention")) {}
+
+StringRef CompileFlags::findConflict() const {
+  if (!llvm::is_contained({"f32", "bf16", "f16"}, precision.getValue()))
+    return "expected --precision=f32, bf16 or f16";
+  if (!isForGPU() && precision != "f32")
+    return "a --precision other than f32 needs --target=cuda";
+  if (!isForGPU() && (gpu.getNumOccurrences() > 0 || noFuseLayers || !matmulTile.empty() || !attentionTile.empty()))
+    return "--gpu and the flags that tune a GPU's kernels need --target=cuda";
+  if (gpu.empty())
+    return "expected --gpu=sm_80 or sm_90a";
+  for (size_t numbers : {matmulTile.size(), attentionTile.size()})
+    if (numbers != 0 && numbers != 3)
+      return "expected a tile as three numbers: rows, columns and stages";
+  return ModelFlags::findConflict();
+}
 
 CompileOptions CompileFlags::getOptions() const {
-  return {name,    cpu,           scheduleFor,    !noOptimize,
-          remarks, requireFusion, externalWeights};
+  PlanSettings settings{cpu, isForGPU() ? gpu.getValue() : "", precision, !noFuseLayers,
+                        llvm::to_vector(matmulTile), llvm::to_vector(attentionTile)};
+  return {settings, name, scheduleFor, !noOptimize, remarks, requireFusion, externalWeights};
 }

@@ -7,7 +7,6 @@
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 #include "vitattn/Driver/Files.h"
 #include "vitattn/Import/ONNX.h"
-#include "vitattn/Pipelines/Pipelines.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -104,14 +103,17 @@ static LogicalResult checkTypes(func::FuncOp function, const CPU &cpu) {
 }
 
 static LogicalResult summarizeAttentions(func::FuncOp function,
-                                         bool requireFusion,
+                                         const CompileOptions &options,
                                          CompiledModel &compiled) {
   bool isAcceptable = true;
   for (const AttentionSite &site : findAttentionSites(function)) {
     auto softmax = dyn_cast<SoftmaxOp>(site.op);
     StringRef reason = softmax ? explainNotFused(softmax) : "";
-    if (softmax && requireFusion) {
-      emitError(softmax.getLoc())
+    if (auto attention = dyn_cast<AttentionOp>(site.op);
+        attention && compiled.isForGPU && attention.hasHeadsAbove(GPU::kMaxHeadSize))
+      reason = "a GPU needs a fixed head size of at most 256";
+    if (!reason.empty() && options.requireFusion) {
+      emitError(site.op->getLoc())
           << "attention " << compiled.attentions.size()
           << " is not fused, because " << reason
           << "; without --require-fusion it runs unfused";
@@ -140,12 +142,16 @@ static void summarizeProgram(ModuleOp module, CompiledModel &compiled) {
 
 FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
                                           const CompileOptions &options) {
-  FailureOr<CPU> cpu =
-      CPU::get(options.cpu, UnknownLoc::get(model->getContext()));
-  if (failed(cpu) || failed(bindSizes(*model, {})) ||
-      failed(checkTypes(getFunction(*model), *cpu)))
-    return failure();
   CompiledModel compiled;
+  compiled.isForGPU = !options.gpu.empty();
+  Location nowhere = UnknownLoc::get(model->getContext());
+  FailureOr<CPU> cpu = CPU::get(options.cpu, nowhere);
+  std::optional<GPU> gpu;
+  if (compiled.isForGPU)
+    gpu = GPU::get(options.gpu, nowhere);
+  if (failed(cpu) || (compiled.isForGPU && !gpu) || failed(bindSizes(*model, {})) ||
+      (!gpu && failed(checkTypes(getFunction(*model), *cpu))))
+    return failure();
   compiled.signature = getSignature(*model);
   SmallVector<DenseResourceElementsHandle> resources;
   for (auto constant : getFunction(*model).getOps<arith::ConstantOp>())
@@ -153,26 +159,27 @@ FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
             dyn_cast<DenseResourceElementsAttr>(constant.getValue()))
       resources.push_back(resource.getRawHandle());
 
-  StringRef tiles =
-      options.scheduleFor.empty() ? options.cpu : options.scheduleFor;
+  PlanSettings settings = options;
+  if (!options.scheduleFor.empty())
+    settings.cpu = options.scheduleFor;
   if (options.optimize && failed(runPipeline(*model, [&](OpPassManager &pm) {
-        buildOptimizePipeline(pm, tiles, options.remarks);
+        buildOptimizePipeline(pm, settings.cpu, options.remarks);
       })))
     return failure();
-  if (failed(summarizeAttentions(getFunction(*model), options.requireFusion,
+  if (failed(summarizeAttentions(getFunction(*model), options,
                                  compiled)) ||
       failed(runPipeline(
-          *model, [&](OpPassManager &pm) { buildPlanPipeline(pm, tiles); })))
+          *model, [&](OpPassManager &pm) { buildPlanPipeline(pm, settings); })))
     return failure();
   summarizeProgram(*model, compiled);
   if (options.releaseWeights)
     for (DenseResourceElementsHandle resource : resources)
       std::ignore = AsmResourceBlob(std::move(*resource.getBlob()));
 
-  if (failed(runPipeline(*model, buildLLVMPipeline)))
+  if (failed(runPipeline(*model, gpu ? buildNVVMPipeline : buildLLVMPipeline)))
     return failure();
   compiled.code =
-      MachineCode::create(*model, *cpu, options.name, options.externalWeights);
+      MachineCode::create(*model, *cpu, gpu, options.name, options.externalWeights);
   if (!compiled.code)
     return failure();
   return compiled;

@@ -61,12 +61,16 @@ std::unique_ptr<Executable> Executable::load(OwningOpRef<ModuleOp> model,
     function = address.toPtr<Function *>();
   };
   find("model_create_from_file", executable->createFromFile);
-  find("model_attach_weights", executable->attachWeights);
-  find("model_run_array", executable->run);
   find("model_destroy", executable->destroy);
   find("model_status_text", executable->getStatusText);
-  find("model_prepare", executable->preparePlan);
-  find("model_execute", executable->execute);
+  if (compiled->isForGPU) {
+    find("model_run_array", executable->launch);
+  } else {
+    find("model_run_array", executable->run);
+    find("model_attach_weights", executable->attachWeights);
+    find("model_prepare", executable->preparePlan);
+    find("model_execute", executable->execute);
+  }
   if (!error)
     return executable;
   emitError(loc) << "cannot load the compiled model: "
@@ -124,6 +128,10 @@ Arguments::Arguments(const Signature &signature, ArrayRef<Tensor> inputs,
       encode(inputs.consume_front(), element, buffer->getBufferStart());
     pointers.push_back(buffer->getBufferStart());
   }
+}
+
+SmallVector<MutableArrayRef<char>> Arguments::getBuffers() const {
+  return llvm::map_to_vector(buffers, [](const auto &buffer) { return buffer->getBuffer(); });
 }
 
 SmallVector<Tensor, 2> Arguments::getOutputs() const {

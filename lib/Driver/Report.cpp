@@ -38,7 +38,7 @@ void vitattn::printReport(raw_ostream &os, const CompiledModel &model) {
      << "FLOPs: " << model.getFlops() << '\n'
      << "weight bytes: " << model.weightBytes << '\n'
      << "workspace bytes: " << model.workspaceBytes
-     << ", plus each thread's scratch\n";
+     << (model.isForGPU ? "\n" : ", plus each thread's scratch\n");
 }
 
 /// A number, or a formula as text if it depends on run-time sizes.

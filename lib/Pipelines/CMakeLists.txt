@@ -1,3 +1,4 @@
 vitattn_add_library(VitAttnPipelines Pipelines.cpp
-  LINK VitAttnExecToCPU VitAttnExecTransforms VitAttnToExec VitAttnTransforms
+  LINK VitAttnExecToCPU VitAttnExecToGPU VitAttnExecTransforms VitAttnToExec
+    VitAttnTransforms
 )

@@ -5,6 +5,7 @@
 #include "vitattn/Conversion/Passes.h"
 #include "vitattn/Dialect/Exec/Transforms/Passes.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
+#include "vitattn/Target/GPU.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -13,6 +14,10 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
@@ -41,10 +46,16 @@ void vitattn::buildOptimizePipeline(OpPassManager &pm, StringRef cpu,
   graph.addPass(createPackWeightsPass({cpu.str()}));
 }
 
-void vitattn::buildPlanPipeline(OpPassManager &pm, StringRef cpu) {
+void vitattn::buildPlanPipeline(OpPassManager &pm, const PlanSettings &settings) {
   pm.addNestedPass<func::FuncOp>(createNameSizesPass());
-  pm.addPass(createVitAttnToExecPass());
-  pm.addPass(exec::createSchedulePass({cpu.str()}));
+  bool isForGPU = !settings.gpu.empty();
+  if (isForGPU)
+    pm.addNestedPass<func::FuncOp>(createDecomposePass({GPU::kMaxHeadSize}));
+  pm.addPass(createVitAttnToExecPass({settings.gpu, settings.precision}));
+  if (isForGPU && settings.fuseLayers)
+    pm.addPass(exec::createFuseLayersPass());
+  pm.addPass(isForGPU ? exec::createTilePass({settings.matmulTile, settings.attentionTile})
+                      : exec::createSchedulePass({settings.cpu}));
   pm.addPass(exec::createShareKernelsPass());
   pm.addPass(exec::createPlanMemoryPass());
 }
@@ -55,22 +66,35 @@ void vitattn::buildLLVMPipeline(OpPassManager &pm) {
   pm.addPass(createCPUToLLVMPass());
 }
 
+void vitattn::buildNVVMPipeline(OpPassManager &pm) {
+  pm.addPass(createExecToGPUPass());
+  pm.addPass(createCSEPass());
+  pm.addPass(createGPUToNVVMPass());
+}
+
 void vitattn::registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, exec::ExecDialect, func::FuncDialect,
-                  LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect,
+                  gpu::GPUDialect, LLVM::LLVMDialect, NVVM::NVVMDialect, math::MathDialect, scf::SCFDialect,
                   vector::VectorDialect, VitAttnDialect>();
   registerBuiltinDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
 }
 
 namespace {
-struct PlanOptions : PassPipelineOptions<PlanOptions> {
+struct CPUOptions : PassPipelineOptions<CPUOptions> {
   Option<std::string> cpu{*this, "cpu",
                           llvm::cl::desc("The CPU to compile for"),
                           llvm::cl::init("native")};
 };
 
-struct OptimizeOptions : PlanOptions {
+struct PlanOptions : CPUOptions {
+  Option<std::string> gpu{*this, "gpu", llvm::cl::desc("The GPU to compile for, if any")};
+  Option<std::string> precision{*this, "precision", llvm::cl::desc("f32, or on a GPU bf16 or f16"), llvm::cl::init("f32")};
+};
+
+struct OptimizeOptions : CPUOptions {
   Option<bool> remarks{
       *this, "remarks",
       llvm::cl::desc("Say for each softmax whether it fused, and why not")};
@@ -91,9 +115,14 @@ void vitattn::registerPassesAndPipelines() {
   PassPipelineRegistration<PlanOptions>(
       "vitattn-plan", "Turn a graph into scheduled kernels and planned buffers",
       [](OpPassManager &pm, const PlanOptions &options) {
-        buildPlanPipeline(pm, options.cpu);
+        PlanSettings settings;
+        settings.cpu = options.cpu;
+        settings.gpu = options.gpu;
+        settings.precision = options.precision;
+        buildPlanPipeline(pm, settings);
       });
   PassPipelineRegistration<>("vitattn-to-llvm",
                              "Lower a planned program to the LLVM dialect",
                              buildLLVMPipeline);
+  PassPipelineRegistration<>("vitattn-to-nvvm", "Lower a GPU's planned program to NVVM and LLVM", buildNVVMPipeline);
 }

@@ -4,12 +4,19 @@
 
 __asm__(".pushsection .rodata\n"
         ".balign 8\n"
-        "vitattnBitcodeBegin: .incbin \"runtime.bc\"\n"
-        "vitattnBitcodeEnd:\n"
+        "vitattnCPUBegin: .incbin \"cpu.bc\"\n"
+        "vitattnCPUEnd:\n"
+        ".balign 8\n"
+        "vitattnCUDABegin: .incbin \"cuda.bc\"\n"
+        "vitattnCUDAEnd:\n"
         ".popsection");
 
-extern "C" const char vitattnBitcodeBegin[], vitattnBitcodeEnd[];
+extern "C" const char vitattnCPUBegin[], vitattnCPUEnd[], vitattnCUDABegin[], vitattnCUDAEnd[];
 
-std::string_view mlir::vitattn::runtime::getBitcode() {
-  return {vitattnBitcodeBegin, vitattnBitcodeEnd};
+std::string_view mlir::vitattn::runtime::getCPUBitcode() {
+  return {vitattnCPUBegin, vitattnCPUEnd};
+}
+
+std::string_view mlir::vitattn::runtime::getCUDABitcode() {
+  return {vitattnCUDABegin, vitattnCUDAEnd};
 }

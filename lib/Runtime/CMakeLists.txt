@@ -2,10 +2,10 @@
 add_library(VitAttnThreadPool STATIC ThreadPool.cpp)
 target_link_libraries(VitAttnThreadPool PUBLIC pthread)
 
-# The whole runtime as bitcode, which the compiler links into each model.
+# Each target's runtime as bitcode, which the compiler links into each model.
 find_program(VITATTN_CLANG clang++ HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 find_program(VITATTN_LLVM_LINK llvm-link HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
-foreach(name Runtime ThreadPool)
+foreach(name CPURuntime CUDARuntime Model ThreadPool)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp)
   add_custom_command(OUTPUT ${name}.bc
     COMMAND ${VITATTN_CLANG} -std=c++20 -O2 -fPIC -fno-exceptions -fno-rtti
@@ -14,14 +14,15 @@ foreach(name Runtime ThreadPool)
     DEPENDS ${source}
     DEPFILE ${name}.d)
 endforeach()
-add_custom_command(OUTPUT runtime.bc
-  COMMAND ${VITATTN_LLVM_LINK} Runtime.bc ThreadPool.bc -o runtime.bc
-  DEPENDS Runtime.bc ThreadPool.bc)
+add_custom_command(OUTPUT cpu.bc cuda.bc
+  COMMAND ${VITATTN_LLVM_LINK} CPURuntime.bc Model.bc ThreadPool.bc -o cpu.bc
+  COMMAND ${VITATTN_LLVM_LINK} CUDARuntime.bc Model.bc -o cuda.bc
+  DEPENDS CPURuntime.bc CUDARuntime.bc Model.bc ThreadPool.bc)
 
-add_library(VitAttnRuntimeBitcode STATIC Bitcode.cpp runtime.bc)
+add_library(VitAttnRuntimeBitcode STATIC Bitcode.cpp cpu.bc cuda.bc)
 set_source_files_properties(Bitcode.cpp PROPERTIES
-  OBJECT_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/runtime.bc
+  OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/cpu.bc;${CMAKE_CURRENT_BINARY_DIR}/cuda.bc"
   COMPILE_OPTIONS -Wa,-I${CMAKE_CURRENT_BINARY_DIR})
 
-# Never linked; it puts the runtime under the project's warnings and linter.
-add_library(VitAttnRuntime OBJECT Runtime.cpp)
+# Never linked; it puts the runtimes under the project's warnings and linter.
+add_library(VitAttnRuntime OBJECT CPURuntime.cpp CUDARuntime.cpp Model.cpp)

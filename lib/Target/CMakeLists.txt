@@ -1,7 +1,9 @@
-vitattn_add_library(VitAttnCPU CPU.cpp)
+vitattn_add_library(VitAttnMachines CPU.cpp GPU.cpp)
 
 vitattn_add_library(VitAttnTarget
+  CodeGeneration.cpp
   Header.cpp
   MachineCode.cpp
-  LINK VitAttnCPU VitAttnDialect VitAttnRuntimeBitcode
+  PTX.cpp
+  LINK VitAttnMachines VitAttnDialect VitAttnRuntimeBitcode
 )

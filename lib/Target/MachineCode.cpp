@@ -2,22 +2,20 @@
 
 #include "vitattn/Target/MachineCode.h"
 
+#include "CodeGeneration.h"
+#include "PTX.h"
+
 #include "vitattn/Conversion/Passes.h"
 #include "vitattn/Runtime/Bitcode.h"
 #include "vitattn/Runtime/Workspace.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
-#include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
-#include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -35,16 +33,11 @@ static constexpr StringLiteral kPipeline =
     "reassociate,loop-mssa(loop-rotate,licm),loop(indvars),early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 
-static std::unique_ptr<llvm::TargetMachine> createTargetMachine() {
+static std::unique_ptr<llvm::TargetMachine> createHostMachine() {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
-  llvm::Triple triple(kTriple);
-  std::string unused;
-  return std::unique_ptr<llvm::TargetMachine>(
-      llvm::TargetRegistry::lookupTarget(triple, unused)
-          ->createTargetMachine(triple, "x86-64", "", llvm::TargetOptions(),
-                                llvm::Reloc::PIC_));
+  return createMachine(kTriple, "x86-64", "");
 }
 
 /// Removes the weights and returns them. LLVM's passes have no use for them,
@@ -91,25 +84,9 @@ static void defineBytes(llvm::Module &module, StringRef name,
   global->setAlignment(llvm::Align(runtime::kCacheLine));
 }
 
-static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
-  builder.registerLoopAnalyses(loops);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerModuleAnalyses(modules);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(passes, kPipeline));
-  passes.run(module, modules);
-}
-
-static void linkRuntime(llvm::Module &module) {
+static void linkRuntime(llvm::Module &module, StringRef bitcode) {
   std::unique_ptr<llvm::Module> runtime = llvm::cantFail(llvm::parseBitcodeFile(
-      {runtime::getBitcode(), "runtime"}, module.getContext()));
+      {bitcode, "runtime"}, module.getContext()));
   runtime->setTargetTriple(module.getTargetTriple());
   [[maybe_unused]] bool failed =
       llvm::Linker::linkModules(module, std::move(runtime));
@@ -146,7 +123,7 @@ static LogicalResult renameSymbols(llvm::Module &module, StringRef name,
 
 MachineCode::MachineCode()
     : context(std::make_unique<llvm::LLVMContext>()),
-      machine(createTargetMachine()) {}
+      machine(createHostMachine()) {}
 
 MachineCode::~MachineCode() = default;
 
@@ -160,6 +137,7 @@ void MachineCode::attachWeights(StringRef name, bool externalWeights) {
     embedded = {};
   }
   defineBytes(*module, kWeightsSymbol, embedded);
+  defineBytes(*module, "vitattn_model_weight_bytes", getBytes(uint64_t(weights.getData().size())));
   defineBytes(*module, "vitattn_model_file_header", getBytes(fileHeader));
   std::string file = (name + ".weights").str();
   defineBytes(*module, "vitattn_model_file_name",
@@ -173,36 +151,37 @@ void MachineCode::emitWeightFile(raw_ostream &os) const {
     os.write(bytes.data(), bytes.size());
 }
 
-std::unique_ptr<MachineCode> MachineCode::create(ModuleOp module,
-                                                 const CPU &cpu, StringRef name,
-                                                 bool externalWeights) {
+std::unique_ptr<MachineCode> MachineCode::create(ModuleOp module, const CPU &cpu,
+                                                 const std::optional<GPU> &gpu,
+                                                 StringRef name, bool externalWeights) {
   std::unique_ptr<MachineCode> code(new MachineCode);
   code->weights = takeWeights(module);
-  code->module = translateModuleToLLVMIR(module, *code->context, name);
+  if (gpu && failed(takePTX(module, *gpu, code->ptx)))
+    return nullptr;
+  code->module = translate(module, *code->context, *code->machine, name);
   if (!code->module)
     return nullptr;
   llvm::Module &ir = *code->module;
-  ir.setTargetTriple(code->machine->getTargetTriple());
-  ir.setDataLayout(code->machine->createDataLayout());
   targetKernels(ir, cpu);
-  optimize(ir, *code->machine);
-  defineBytes(ir, "vitattn_model_features", getBytes(cpu.featureMask));
+  optimize(ir, *code->machine, kPipeline);
+  if (gpu)
+    defineBytes(ir, "vitattn_model_ptx", {code->ptx.c_str(), code->ptx.size() + 1});
+  else
+    defineBytes(ir, "vitattn_model_features", getBytes(cpu.featureMask));
   code->attachWeights(name, externalWeights);
-  linkRuntime(ir);
+  linkRuntime(ir, gpu ? runtime::getCUDABitcode() : runtime::getCPUBitcode());
   if (failed(renameSymbols(ir, name, module.getLoc())))
     return nullptr;
   return code;
 }
 
 void MachineCode::emit(Format format, llvm::raw_pwrite_stream &os) {
-  if (format == Format::LLVMIR) {
+  if (format == Format::PTX)
+    os << ptx;
+  else if (format == Format::LLVMIR)
     module->print(os, /*AAW=*/nullptr);
-    return;
-  }
-  llvm::legacy::PassManager passes;
-  machine->addPassesToEmitFile(passes, os, /*DwoOut=*/nullptr,
-                               format == Format::Object
-                                   ? llvm::CodeGenFileType::ObjectFile
-                                   : llvm::CodeGenFileType::AssemblyFile);
-  passes.run(*module);
+  else
+    generateCode(*module, *machine,
+                 format == Format::Object ? llvm::CodeGenFileType::ObjectFile
+                                          : llvm::CodeGenFileType::AssemblyFile, os);
 }

@@ -21,6 +21,7 @@ static constexpr StringLiteral kOverview =
   vitattn-compile vit.onnx -o vit.o
   vitattn-compile vit.onnx --attention-maps=last --report
   vitattn-compile layer.mlir -o liblayer.so --name=layer --cpu=x86-64-v3
+  vitattn-compile vit.onnx -o vit.o --target=cuda --gpu=sm_90a --precision=bf16
 )";
 
 /// Returns `--name`, or else the output's stem made into a C identifier.
@@ -72,7 +73,7 @@ static LogicalResult writeOutputs(Location loc, CompiledModel &compiled,
   MachineCode &code = *compiled.code;
   std::string extension = path::extension(output).lower();
   MachineCode::Format format = extension == ".ll"  ? LLVMIR
-                               : extension == ".s" ? Assembly
+                               : extension == ".s" ? Assembly : extension == ".ptx" ? PTX
                                                    : Object;
   OutputFiles files(loc.getContext());
   if (failed(extension == ".so"
@@ -85,10 +86,10 @@ static LogicalResult writeOutputs(Location loc, CompiledModel &compiled,
   SmallString<128> stem = path::parent_path(output);
   path::append(stem, name);
   if (format == Object && failed(files.add(stem + ".h", [&](raw_ostream &os) {
-        writeHeader(os, name, compiled.signature);
+        writeHeader(os, name, compiled.signature, compiled.isForGPU);
       })))
     return failure();
-  if (code.hasWeightFile()) {
+  if (format != PTX && code.hasWeightFile()) {
     if (failed(files.add(stem + ".weights",
                          [&](raw_ostream &os) { code.emitWeightFile(os); })))
       return failure();
@@ -105,10 +106,11 @@ static LogicalResult run(const CompileFlags &flags, StringRef output,
   CompileOptions options = flags.getOptions();
   options.releaseWeights = true;
   bool onlyReports = output.empty() && report != ReportFormat::None;
-  if (!onlyReports && !llvm::is_contained({".o", ".so", ".ll", ".s"},
-                                          path::extension(output).lower()))
-    return emitError(loc,
-                     "expected -o with a file that ends in .o, .so, .ll or .s");
+  std::string extension = path::extension(output).lower();
+  if (!onlyReports && !llvm::is_contained({".o", ".so", ".ll", ".s", ".ptx"}, extension))
+    return emitError(loc, "expected -o with a file that ends in .o, .so, .ll, .s or .ptx");
+  if (extension == ".ptx" && options.gpu.empty())
+    return emitError(loc, "a .ptx file needs --target=cuda");
   FailureOr<std::string> name =
       chooseName(loc, options.name, onlyReports ? "model" : output);
   if (failed(name))
@@ -133,7 +135,7 @@ int main(int argc, char **argv) {
   CompileFlags flags;
   cl::opt<std::string> output(
       "o", cl::value_desc("FILE"), cl::cat(flags.category),
-      cl::desc("The output: .o or .so, each with NAME.h beside it, .ll or .s"));
+      cl::desc("The output: .o or .so, each with NAME.h beside it, .ll, .s or .ptx"));
   cl::opt<ReportFormat> report(
       "report", cl::ValueOptional, cl::cat(flags.category),
       cl::desc("Print the inputs, outputs, attentions, FLOPs and memory"),

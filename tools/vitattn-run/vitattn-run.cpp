@@ -4,12 +4,14 @@
 
 #include "vitattn/Driver/CommandLine.h"
 #include "vitattn/Driver/Files.h"
+#include "vitattn/Driver/GPUCall.h"
 #include "vitattn/Driver/Npy.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -38,11 +40,22 @@ struct Flags : CompileFlags {
                       cl::desc("Compare with the float64 interpreter")};
   cl::opt<double> tolerance{
       "tolerance", cl::init(1e-5), cl::value_desc("ERROR"), cl::cat(category),
-      cl::desc("The relative L2 error that --check allows (default: 1e-5, or a "
-               "16-bit output's precision)")};
+      cl::desc("The relative L2 error that --check allows (default: 1e-5, or more with 16-bit floats)")};
   cl::opt<bool> bench{"bench", cl::cat(category), cl::desc("Time whole calls")};
   cl::opt<bool> profile{"profile", cl::cat(category),
                         cl::desc("Time each kernel")};
+  cl::opt<bool> emulate{"emulate", cl::cat(category),
+                        cl::desc("Run a GPU's kernels on the CPU, and check their accesses")};
+
+  StringRef findConflict() const override {
+    if (emulate && !isForGPU())
+      return "--emulate needs --target=cuda";
+    if (emulate && bench)
+      return "the emulator's time says nothing about a GPU's, so it takes no --bench";
+    if (profile && isForGPU())
+      return "--profile is for a CPU; on a GPU, run --bench under Nsight Systems";
+    return CompileFlags::findConflict();
+  }
 };
 
 /// The inputs of a call, and the run-time sizes that they imply.
@@ -152,6 +165,23 @@ static LogicalResult writeOutputs(StringRef folder, ArrayRef<Tensor> outputs,
   return files.commit();
 }
 
+static double getTolerance(const Flags &flags, const Signature &signature) {
+  if (flags.tolerance.getNumOccurrences() > 0)
+    return flags.tolerance;
+  double tolerance = StringSwitch<double>(flags.getOptions().precision)
+                         .Case("bf16", 1.5e-2).Case("f16", 2e-3).Default(flags.tolerance);
+  for (Type type : signature.tensors.getResults())
+    if (Type element = getElementTypeOrSelf(type); element.isFloat(16))
+      tolerance = std::max(tolerance, element.isF16() ? 0x1p-11 : 0x1p-8);
+  return tolerance;
+}
+
+/// The emulator is a stand-in for the CUDA driver, installed with the tools.
+static std::string getEmulatorPath() {
+  std::string tool = llvm::sys::fs::getMainExecutable("vitattn-run", nullptr);
+  return (llvm::sys::path::parent_path(tool) + "/../lib/vitattn/emulator/libcuda.so.1").str();
+}
+
 static LogicalResult run(const Flags &flags) {
   std::unique_ptr<MLIRContext> context = createContext();
   Location loc = getFileLocation(context.get(), flags.getModelPath());
@@ -163,34 +193,34 @@ static LogicalResult run(const Flags &flags) {
     return failure();
   std::unique_ptr<Executable> model =
       Executable::load(graph->clone(), flags.getOptions());
-  if (!model)
+  if (!model || (flags.emulate && failed(loadEmulator(getEmulatorPath(), loc))))
     return failure();
   auto check = [&](int status) -> LogicalResult {
     if (status == runtime::Success)
       return success();
-    return emitError(loc, "cannot run: ") << model->getStatusText(status);
+    bool lacksGPU = status == runtime::NoDriver || status == runtime::NoDevice;
+    return emitError(loc, "cannot run: ")
+           << model->getStatusText(status) << (lacksGPU ? ", or pass --emulate" : "");
   };
 
   runtime::Context *running = nullptr;
   llvm::scope_exit cleanUp([&] { model->destroy(running); });
   Arguments arguments(model->signature, inputs->tensors, inputs->sizes);
+  GPUCall onGPU(*model, arguments);
   auto call = [&] {
-    return model->run(running, arguments.getTensors(), arguments.getSizes());
+    return model->launch ? onGPU.run(running)
+                         : model->run(running, arguments.getTensors(), arguments.getSizes());
   };
-  if (failed(check(model->create(flags.threads, &running))) ||
-      failed(check(call())))
+  if (failed(check(model->create(model->launch ? 0 : flags.threads, &running))) ||
+      (model->launch && failed(check(onGPU.upload()))) || failed(check(call())) ||
+      (model->launch && failed(check(onGPU.download()))))
     return failure();
 
   SmallVector<Tensor, 2> outputs = arguments.getOutputs();
   FailureOr<SmallVector<Tensor, 2>> expected = SmallVector<Tensor, 2>();
   if (flags.check)
     expected = runReference(*graph, inputs->tensors, inputs->sizes);
-  double tolerance = flags.tolerance;
-  for (Type type : model->signature.tensors.getResults())
-    if (Type element = getElementTypeOrSelf(type);
-        element.isFloat(16) && flags.tolerance.getNumOccurrences() == 0)
-      tolerance = std::max(tolerance, element.isF16() ? 0x1p-11 : 0x1p-8);
-  if (failed(expected) || failed(report(loc, outputs, *expected, tolerance)))
+  if (failed(expected) || failed(report(loc, outputs, *expected, getTolerance(flags, model->signature))))
     return failure();
 
   if (flags.bench)

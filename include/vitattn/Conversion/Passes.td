@@ -11,7 +11,15 @@ def VitAttnToExecPass : Pass<"vitattn-to-exec", "ModuleOp"> {
     Each op that computes becomes a kernel and a dispatch. Views become the
     layouts through which kernels load and store; a view that a kernel cannot
     follow becomes a copy. Constants are evaluated into one block of weights.
+
+    A GPU's kernels convert 16-bit floats as they load and store, so casts
+    vanish, and a tensor that only feeds products is stored in their precision.
   }];
+  let options = [
+    Option<"gpu", "gpu", "std::string", "", "The GPU to plan for, if any">,
+    Option<"precision", "precision", "std::string", [{"f32"}],
+           "The type of a GPU's products' factors: f32, bf16 or f16">
+  ];
   let dependentDialects = ["exec::ExecDialect"];
 }
 
@@ -37,6 +45,26 @@ def CPUToLLVMPass : Pass<"vitattn-cpu-to-llvm", "ModuleOp"> {
     "LLVM::LLVMDialect", "arith::ArithDialect", "cf::ControlFlowDialect",
     "math::MathDialect", "vector::VectorDialect"
   ];
+}
+
+def ExecToGPUPass : Pass<"vitattn-exec-to-gpu", "ModuleOp"> {
+  let summary = "Emit GPU kernels for a tiled, planned program";
+  let description = [{
+    Each kernel becomes a `gpu.func`, with `nvvm` ops for copies and tensor
+    cores. The program becomes the host's functions, which launch them.
+  }];
+  let dependentDialects = [
+    "LLVM::LLVMDialect", "NVVM::NVVMDialect", "arith::ArithDialect",
+    "gpu::GPUDialect", "math::MathDialect", "scf::SCFDialect"
+  ];
+}
+
+def GPUToNVVMPass : Pass<"vitattn-gpu-to-nvvm", "ModuleOp"> {
+  let summary = "Lower GPU kernels and their host code to NVVM and LLVM";
+  let description = [{
+    Transcendental functions become polynomials, so that nothing needs NVIDIA's
+    libdevice. The rest is upstream's conversion.
+  }];
 }
 
 #endif // VITATTN_CONVERSION_PASSES_TD

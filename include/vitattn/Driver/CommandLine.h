@@ -14,6 +14,7 @@ namespace mlir::vitattn {
 class ModelFlags {
 public:
   ModelFlags();
+  virtual ~ModelFlags() = default;
 
   /// Exits on an error, `--help` or `--version`.
   void parse(int argc, char **argv, StringRef overview);
@@ -23,6 +24,10 @@ public:
   StringRef getModelPath() const { return model; }
 
   llvm::cl::OptionCategory category;
+
+protected:
+  /// Says which flags do not go together, or returns nothing.
+  virtual StringRef findConflict() const;
 
 private:
   llvm::cl::opt<std::string> model, maps, mapForm;
@@ -35,14 +40,17 @@ public:
   CompileFlags();
   CompileOptions getOptions() const;
 
-private:
-  enum class Target : uint8_t { CPU };
-  enum class Precision : uint8_t { F32 };
+protected:
+  StringRef findConflict() const override;
+  bool isForGPU() const { return target == Target::CUDA; }
 
-  llvm::cl::opt<std::string> name, cpu, scheduleFor;
+private:
+  enum class Target : uint8_t { CPU, CUDA };
+
+  llvm::cl::opt<std::string> name, cpu, scheduleFor, gpu, precision;
   llvm::cl::opt<Target> target;
-  llvm::cl::opt<Precision> precision;
-  llvm::cl::opt<bool> noOptimize, remarks, requireFusion, externalWeights;
+  llvm::cl::opt<bool> noOptimize, remarks, requireFusion, externalWeights, noFuseLayers;
+  llvm::cl::list<int64_t> matmulTile, attentionTile;
 };
 
 /// Sets up `--version`, and makes running out of memory an ordinary error.

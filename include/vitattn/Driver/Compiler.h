@@ -3,6 +3,7 @@
 #ifndef VITATTN_DRIVER_COMPILER_H
 #define VITATTN_DRIVER_COMPILER_H
 
+#include "vitattn/Pipelines/Pipelines.h"
 #include "vitattn/Target/Header.h"
 #include "vitattn/Target/MachineCode.h"
 
@@ -10,10 +11,9 @@
 
 namespace mlir::vitattn {
 
-struct CompileOptions {
+struct CompileOptions : PlanSettings {
   /// The prefix of the exported symbols: a C identifier.
   std::string name = "model";
-  std::string cpu = "native";
   /// The CPU whose tiles and vector width to use, if not `cpu`. LLVM splits
   /// vectors that are too wide, so any machine can test any CPU's kernels.
   std::string scheduleFor;
@@ -46,6 +46,7 @@ struct CompiledModel {
   ExtentSum getFlops() const;
 
   Signature signature;
+  bool isForGPU = false;
   SmallVector<AttentionSummary, 0> attentions;
   SmallVector<Dispatch> dispatches;
   size_t kernelCount = 0;

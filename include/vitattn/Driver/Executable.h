@@ -30,12 +30,15 @@ public:
   ExtentSum flops;
 
   // The C interface. Both ways to start take care of any weight file.
+  // `create` takes a number of threads, or a GPU's number.
   int create(int threads, runtime::Context **context) const;
   int prepare(int workers, const int64_t *sizes, runtime::Plan *plan) const;
   decltype(&runtime::vitattn_api_run_array) run = nullptr;
   decltype(&runtime::vitattn_api_destroy) destroy = nullptr;
   decltype(&runtime::vitattn_api_status_text) getStatusText = nullptr;
   decltype(&runtime::vitattn_api_execute) execute = nullptr;
+  /// A model for a GPU has this in place of `run`, `prepare` and `execute`.
+  int (*launch)(runtime::Context *context, void *const *tensors, const int64_t *sizes, void *stream) = nullptr;
 
 private:
   decltype(&runtime::vitattn_api_create_from_file) createFromFile = nullptr;
@@ -60,6 +63,8 @@ public:
   void *const *getTensors() const { return pointers.data(); }
   const int64_t *getSizes() const { return sizes.data(); }
   SmallVector<reference::Tensor, 2> getOutputs() const;
+  /// Returns each tensor's memory.
+  SmallVector<MutableArrayRef<char>> getBuffers() const;
 
 private:
   Signature signature;

@@ -12,14 +12,28 @@
 
 namespace mlir::vitattn {
 
+/// What a program is planned for.
+struct PlanSettings {
+  std::string cpu = "native";
+  /// Empty for a CPU. The rest apply only to a GPU.
+  std::string gpu;
+  std::string precision = "f32";
+  bool fuseLayers = true;
+  /// The options of `--vitattn-tile`.
+  SmallVector<int64_t> matmulTile, attentionTile;
+};
+
 /// `--vitattn-optimize`: fuses the graph and chooses layouts.
 void buildOptimizePipeline(OpPassManager &pm, StringRef cpu, bool remarks);
 
 /// `--vitattn-plan`: from any graph to scheduled kernels and planned buffers.
-void buildPlanPipeline(OpPassManager &pm, StringRef cpu);
+void buildPlanPipeline(OpPassManager &pm, const PlanSettings &settings);
 
 /// `--vitattn-to-llvm`: from there to the LLVM dialect.
 void buildLLVMPipeline(OpPassManager &pm);
+
+/// `--vitattn-to-nvvm`: the same for a GPU, whose kernels also use NVVM.
+void buildNVVMPipeline(OpPassManager &pm);
 
 /// Adds every dialect that some stage uses.
 void registerDialects(DialectRegistry &registry);

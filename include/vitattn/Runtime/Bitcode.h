@@ -7,8 +7,9 @@
 
 namespace mlir::vitattn::runtime {
 
-/// Returns the LLVM bitcode of the C interface and the thread pool.
-std::string_view getBitcode();
+/// Returns the LLVM bitcode of a target's C interface.
+std::string_view getCPUBitcode();
+std::string_view getCUDABitcode();
 
 } // namespace mlir::vitattn::runtime
 

@@ -8,6 +8,9 @@
 #ifndef VITATTN_RUNTIME_CUDADRIVER_H
 #define VITATTN_RUNTIME_CUDADRIVER_H
 
+#include "vitattn/Runtime/Status.h"
+
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <dlfcn.h>
@@ -19,12 +22,16 @@ using Handle = void *;
 /// An address in device memory.
 using Address = unsigned long long;
 
+inline Address toAddress(const void *pointer) { return std::bit_cast<Address>(pointer); }
+inline void *toPointer(Address address) { return std::bit_cast<void *>(address); }
+
 // Values of the driver's enumerations.
 inline constexpr int kErrorOutOfMemory = 2;
 inline constexpr int kErrorStubLibrary = 34;
 inline constexpr int kErrorNoDevice = 100;
 inline constexpr int kErrorInvalidDevice = 101;
 inline constexpr int kErrorUnsupportedPTXVersion = 222;
+inline constexpr int kErrorIllegalAddress = 700;
 inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;
 inline constexpr int kMaxDynamicSharedBytes = 8;
@@ -32,6 +39,25 @@ inline constexpr int kPoolReleaseThreshold = 4;
 inline constexpr int kTensorMapUInt16 = 1;
 inline constexpr int kTensorMapUInt32 = 2;
 inline constexpr int kTensorMapPromote128 = 2;
+
+/// Returns the C interface's status for a `CUresult`.
+inline int toStatus(int result) {
+  using enum runtime::Status;
+  switch (result) {
+  case 0:
+    return Success;
+  case kErrorOutOfMemory:
+    return OutOfMemory;
+  case kErrorStubLibrary:
+  case kErrorUnsupportedPTXVersion:
+    return NoDriver;
+  case kErrorNoDevice:
+  case kErrorInvalidDevice:
+    return NoDevice;
+  default:
+    return DriverError + result;
+  }
+}
 
 /// `CUmemPoolProps`, for pinned memory on a device.
 struct PoolProperties {

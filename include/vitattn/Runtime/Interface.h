@@ -9,28 +9,14 @@
 #ifndef VITATTN_RUNTIME_INTERFACE_H
 #define VITATTN_RUNTIME_INTERFACE_H
 
+#include "vitattn/Runtime/Status.h"
+
 #include <cstddef>
 #include <cstdint>
 
 namespace mlir::vitattn::runtime {
 
-enum Status : int { // NOLINT(performance-enum-size): C returns an int.
-  Success,
-  NullPointer,
-  BadSize,
-  BadThreadCount,
-  OutOfMemory,
-  CannotStartThread,
-  BadPlan,
-  CannotReadWeights,
-  WrongWeights,
-  DamagedWeights,
-  /// Plus the feature's position in CPUFeatures.def.
-  MissingCPUFeature = 100,
-};
-
 inline constexpr int kMaxThreads = 1024;
-inline constexpr int kMaxSizes = 8;
 
 /// Runs task number `index`. No two tasks that run at once share a `worker`.
 using TaskFunction = void (*)(void *closure, int64_t index, int worker);

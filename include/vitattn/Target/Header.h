@@ -15,7 +15,7 @@ struct Signature {
 };
 
 /// Writes the header that declares the C interface with the prefix `name`.
-void writeHeader(raw_ostream &os, StringRef name, const Signature &signature);
+void writeHeader(raw_ostream &os, StringRef name, const Signature &signature, bool isForGPU);
 
 } // namespace mlir::vitattn
 

@@ -5,6 +5,7 @@
 
 #include "vitattn/Runtime/WeightFile.h"
 #include "vitattn/Target/CPU.h"
+#include "vitattn/Target/GPU.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -23,12 +24,12 @@ namespace mlir::vitattn {
 /// A model as optimised LLVM IR, complete with its runtime and weights.
 class MachineCode {
 public:
-  enum class Format : uint8_t { LLVMIR, Assembly, Object };
+  enum class Format : uint8_t { LLVMIR, Assembly, Object, PTX };
 
-  /// Translates `module`, whose weights it takes away. Every exported symbol
+  /// Translates `module`, whose weights and GPU kernels it takes away. Every exported symbol
   /// starts with `name`. Returns null after reporting an error.
   static std::unique_ptr<MachineCode>
-  create(ModuleOp module, const CPU &cpu, StringRef name, bool externalWeights);
+  create(ModuleOp module, const CPU &cpu, const std::optional<GPU> &gpu, StringRef name, bool externalWeights);
   ~MachineCode();
 
   /// May be called once.
@@ -44,6 +45,7 @@ private:
   void attachWeights(StringRef name, bool externalWeights);
 
   AsmResourceBlob weights;
+  std::string ptx;
   runtime::WeightFileHeader fileHeader;
   std::unique_ptr<llvm::LLVMContext> context;
   std::unique_ptr<llvm::TargetMachine> machine;

@@ -41,7 +41,7 @@ struct QueryTile {
 
 class AttentionEmitter : public KernelEmitter {
 public:
-  AttentionEmitter(cpu::Builder &b, exec::AttentionOp op);
+  AttentionEmitter(emitter::Builder &b, exec::AttentionOp op);
 
   Int getScratchSize() const override {
     return getStateRows() * schedule.getTaskColumns() +
@@ -51,9 +51,6 @@ public:
 private:
   enum Operand : uint8_t { Query, Key, Value, FirstExtra };
 
-  Type getElementType(size_t index) const override {
-    return getFusedElementType(index, FirstExtra);
-  }
   void emitTask(const Task &task) const override;
 
   int64_t getBlockSize() const { return schedule.getTaskRows(); }
@@ -91,11 +88,11 @@ static Pointer getSlot(const Matrix &state, Int row, size_t index) {
 
 /// The maximum starts here, not at minus infinity, so that a block of masked
 /// keys gives exp(-inf - lowest) = 0 rather than NaN.
-static Vec getLowest(cpu::Builder &b) {
+static Vec getLowest(emitter::Builder &b) {
   return b.splat(std::numeric_limits<float>::lowest());
 }
 
-AttentionEmitter::AttentionEmitter(cpu::Builder &b, exec::AttentionOp op)
+AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op)
     : KernelEmitter(b, op, 1, op.getQuery()[exec::Rows].getSize(),
                     op.getAveragedHeads()),
       keys(b.getInterval(op.getKey()[exec::Rows].getSize())),

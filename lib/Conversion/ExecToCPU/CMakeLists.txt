@@ -1,6 +1,5 @@
 vitattn_add_library(VitAttnExecToCPU
   AttentionEmitter.cpp
-  Builder.cpp
   CPUToLLVM.cpp
   ExecToCPU.cpp
   KernelEmitter.cpp
@@ -12,5 +11,5 @@ vitattn_add_library(VitAttnExecToCPU
   ReduceEmitter.cpp
   SoftmaxEmitter.cpp
   VectorMath.cpp
-  LINK VitAttnExecDialect
+  LINK VitAttnEmitter
 )

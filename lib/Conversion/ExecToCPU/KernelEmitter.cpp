@@ -37,7 +37,7 @@ KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
                              const Extent &rowCount, const Extent &columnCount,
                              int64_t groupSize)
     : b(b), schedule(kernel.getScheduleAttr()), layouts(kernel.getLayouts()),
-      body(kernel->getRegion(0)), groupSize(groupSize),
+      body(kernel->getRegion(0)), groupSize(groupSize), types(kernel.getValueTypes()),
       rowTasks(b, rowCount, schedule.getTileRows(), schedule.getTaskRows()),
       columnTasks(b, columnCount, schedule.getTileColumns(),
                   schedule.getTaskColumns()) {}
@@ -45,13 +45,6 @@ KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
 Int KernelEmitter::getTaskCount() const {
   Int batch = b.evaluate(layouts.front()[exec::Batch].getSize());
   return batch / groupSize * rowTasks.getCount() * columnTasks.getCount();
-}
-
-Type KernelEmitter::getFusedElementType(size_t index, size_t firstExtra) const {
-  size_t argument = index + 1 - firstExtra;
-  return index >= firstExtra && argument < body.getNumArguments()
-             ? body.getArgument(argument).getType()
-             : b.getF32Type();
 }
 
 void KernelEmitter::emit(Int taskIndex, ArrayRef<Value> buffers,
@@ -63,8 +56,8 @@ void KernelEmitter::emit(Int taskIndex, ArrayRef<Value> buffers,
   Int firstEntry = outer / rowTasks.getCount() * groupSize;
   b.loop(0, groupSize, 1, [&](Int member) {
     Task task{{}, rows, columns, b.getPointer(scratch, b.getF32Type()), member};
-    for (auto [index, buffer, layout] : llvm::enumerate(buffers, layouts))
-      task.operands.emplace_back(b, buffer, getElementType(index), layout,
+    for (auto [buffer, type, layout] : llvm::zip_equal(buffers, types, layouts))
+      task.operands.emplace_back(b, buffer, type, layout,
                                  firstEntry + member);
     emitTask(task);
   });

@@ -61,12 +61,6 @@ protected:
                 int64_t groupSize = 1);
 
   virtual void emitTask(const Task &task) const = 0;
-  /// Returns the element type of the dispatch's buffer number `index`.
-  virtual Type getElementType(size_t index) const { return b.getF32Type(); }
-
-  /// For kernels whose body reads the buffers from `firstExtra` on, after one
-  /// value of their own.
-  Type getFusedElementType(size_t index, size_t firstExtra) const;
 
   Builder &b;
   exec::ScheduleAttr schedule;
@@ -75,6 +69,7 @@ protected:
   int64_t groupSize;
 
 private:
+  SmallVector<Type> types;
   Partition rowTasks, columnTasks;
 };
 

@@ -18,15 +18,12 @@ using namespace mlir::vitattn::cpu;
 namespace {
 class LayerNormEmitter : public KernelEmitter {
 public:
-  LayerNormEmitter(cpu::Builder &b, exec::LayerNormOp op)
+  LayerNormEmitter(emitter::Builder &b, exec::LayerNormOp op)
       : KernelEmitter(b, op, op.getResult()[exec::Rows].getSize(), 1),
         columns(b.getInterval(op.getResult()[exec::Columns].getSize())),
         epsilon(op.getEpsilon().convertToFloat()), isRMS(op.getRms()) {}
 
 private:
-  Type getElementType(size_t index) const override {
-    return getFusedElementType(index, /*firstExtra=*/1);
-  }
   void emitTask(const Task &task) const override;
 
   /// Returns, for each row, the mean of `term(element, row)`.

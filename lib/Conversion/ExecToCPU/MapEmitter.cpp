@@ -15,17 +15,11 @@ using namespace mlir::vitattn::cpu;
 namespace {
 class MapEmitter : public KernelEmitter {
 public:
-  MapEmitter(cpu::Builder &b, exec::MapOp op)
+  MapEmitter(emitter::Builder &b, exec::MapOp op)
       : KernelEmitter(b, op, op.getResult()[exec::Rows].getSize(),
                       op.getResult()[exec::Columns].getSize()) {}
 
 private:
-  Type getElementType(size_t index) const override {
-    return index < body.getNumArguments()
-               ? body.getArgument(index).getType()
-               : body.front().getTerminator()->getOperand(0).getType();
-  }
-
   void emitTask(const Task &task) const override {
     ArrayRef<Matrix> inputs = task.operands;
     const Matrix &result = inputs.consume_back();

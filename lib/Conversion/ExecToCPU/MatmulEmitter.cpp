@@ -17,7 +17,7 @@ using namespace mlir::vitattn::cpu;
 namespace {
 class MatmulEmitter : public KernelEmitter {
 public:
-  MatmulEmitter(cpu::Builder &b, exec::MatmulOp op)
+  MatmulEmitter(emitter::Builder &b, exec::MatmulOp op)
       : KernelEmitter(b, op, op.getResult()[exec::Rows].getSize(),
                       op.getResult()[exec::Columns].getSize()),
         depth(b.getInterval(op.getLhs()[exec::Columns].getSize())),
@@ -30,9 +30,6 @@ public:
 private:
   enum Operand : uint8_t { Lhs, Rhs, FirstExtra };
 
-  Type getElementType(size_t index) const override {
-    return getFusedElementType(index, FirstExtra);
-  }
   void emitTask(const Task &task) const override;
   Matrix getPanel(const Task &task, Int column) const;
 

@@ -19,7 +19,7 @@ using exec::kRowGroup;
 
 /// Returns `count` lanes, of which lane `i` is lane `source(i)` of `lhs`
 /// followed by `rhs`.
-static Value shuffle(cpu::Builder &b, Value lhs, Value rhs, int64_t count,
+static Value shuffle(emitter::Builder &b, Value lhs, Value rhs, int64_t count,
                      function_ref<int64_t(int64_t)> source) {
   return vector::ShuffleOp::create(
       b, lhs, rhs, llvm::map_to_vector(llvm::seq(count), source));
@@ -31,7 +31,7 @@ static Value takeLanes(Vec vector, int64_t first, int64_t count) {
 }
 
 /// Joins a power of two of equally long vectors.
-static Value concatenate(cpu::Builder &b, ArrayRef<Value> parts) {
+static Value concatenate(emitter::Builder &b, ArrayRef<Value> parts) {
   if (parts.size() == 1)
     return parts.front();
   Value low = concatenate(b, parts.take_front(parts.size() / 2));
@@ -43,7 +43,7 @@ static Value concatenate(cpu::Builder &b, ArrayRef<Value> parts) {
 /// Transposes each 4 x 4 block of four vectors. No element leaves its group of
 /// four lanes, which keeps every shuffle a single fast instruction.
 static void transposeBlocks(MutableArrayRef<Vec> v) {
-  cpu::Builder &b = *v[0].builder;
+  emitter::Builder &b = *v[0].builder;
   int64_t lanes = b.getLanes();
   // Alternates runs of `run` lanes from the given half of each group.
   auto interleave = [&](Vec lhs, Vec rhs, int64_t run, int64_t half) -> Vec {
@@ -83,7 +83,7 @@ Matrix::Matrix(Builder &b, Value buffer, Type element, const Layout &layout,
       rows(layout[exec::Rows]), columns(layout[exec::Columns]),
       isBoolean(element.isInteger(1)) {
   base = base + b.evaluate(layout.getOffset());
-  base = base + getOffset(layout[exec::Batch], batch);
+  base = base + b.getOffset(layout[exec::Batch], batch);
 }
 
 Matrix::Matrix(Pointer base, int64_t width)
@@ -101,24 +101,10 @@ Matrix Matrix::from(Int row, Int column) const {
   return result;
 }
 
-Int Matrix::getOffset(const Dimension &dimension, Int index) const {
-  Builder &b = *base.builder;
-  Int offset;
-  for (const Step &step : llvm::reverse(dimension.getSteps())) {
-    Int digit = index;
-    if (&step != &dimension.getSteps().front()) {
-      Int size = b.evaluate(step.size);
-      digit = index % size;
-      index = index / size;
-    }
-    offset = offset + digit * b.evaluate(step.stride);
-  }
-  return offset;
-}
-
 Pointer Matrix::at(Int row, Int column) const {
-  Pointer start = base + getOffset(rows, row);
-  return start + getOffset(columns, column);
+  Builder &b = *base.builder;
+  Pointer start = base + b.getOffset(rows, row);
+  return start + b.getOffset(columns, column);
 }
 
 //===----------------------------------------------------------------------===//
@@ -154,7 +140,7 @@ Vec Matrix::loadRow(Int row, const Span &span) const {
   Pointer start = at(row, span.begin);
   if (span.size.is(lanes))
     return start.loadVector();
-  VectorType type = b.getVectorType(base.element);
+  Type type = b.getVectorType(base.element);
   Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
   return {&b, LLVM::MaskedLoadOp::create(b, type, start.address,
                                          getLaneMask(b, span.size).value, zero,

@@ -3,11 +3,12 @@
 #ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_MATRIX_H
 #define VITATTN_LIB_CONVERSION_EXECTOCPU_MATRIX_H
 
-#include "Builder.h"
-
-#include "vitattn/Dialect/VitAttn/IR/Layout.h"
+#include "../Emitter/Builder.h"
 
 namespace mlir::vitattn::cpu {
+
+using namespace emitter;
+using emitter::Builder;
 
 /// One vector for each row of a span.
 using Vectors = SmallVector<Vec, 8>;
@@ -35,7 +36,6 @@ public:
   void store(Span rowSpan, Span columnSpan, Vectors values) const;
 
 private:
-  Int getOffset(const Dimension &dimension, Int index) const;
   Matrix rebase(Span &rowSpan, Span &columnSpan) const;
   /// Returns true if four rows from `position` should move as a transpose.
   bool shouldTranspose(const Span &rowSpan, int64_t position) const;

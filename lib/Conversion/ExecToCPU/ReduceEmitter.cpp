@@ -16,7 +16,7 @@ using namespace mlir::vitattn::cpu;
 namespace {
 class ReduceEmitter : public KernelEmitter {
 public:
-  ReduceEmitter(cpu::Builder &b, exec::ReduceOp op)
+  ReduceEmitter(emitter::Builder &b, exec::ReduceOp op)
       : KernelEmitter(b, op, 1, op.getResult()[exec::Columns].getSize()),
         rows(b.getInterval(op.getInput()[exec::Rows].getSize())),
         kind(op.getKind()) {}

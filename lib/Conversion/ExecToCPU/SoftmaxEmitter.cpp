@@ -15,7 +15,7 @@ using namespace mlir::vitattn::cpu;
 namespace {
 class SoftmaxEmitter : public KernelEmitter {
 public:
-  SoftmaxEmitter(cpu::Builder &b, exec::SoftmaxOp op)
+  SoftmaxEmitter(emitter::Builder &b, exec::SoftmaxOp op)
       : KernelEmitter(b, op, op.getResult()[exec::Rows].getSize(), 1),
         columns(b.getInterval(op.getResult()[exec::Columns].getSize())) {}
 

@@ -2,9 +2,9 @@
 
 #include "VectorMath.h"
 
+#include "../Emitter/ScalarFunction.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/IRMapping.h"
 
 #include <numbers>
 
@@ -31,36 +31,13 @@ Vec cpu::expOfNonPositive(Vec x) {
   for (float coefficient : llvm::drop_begin(kCoefficients))
     polynomial = fma(polynomial, fraction, b.splat(coefficient));
 
-  VectorType integers = b.getVectorType(b.getI32Type());
+  auto integers = cast<VectorType>(b.getVectorType(b.getI32Type()));
   Value shift = arith::ConstantOp::create(
       b, DenseElementsAttr::get(integers, kMantissaBits));
   Value bits = arith::ShLIOp::create(
       b, arith::BitcastOp::create(b, integers, rounded.value), shift);
   Vec power{&b, arith::BitcastOp::create(b, x.value.getType(), bits)};
   return select(b.splat(kUnderflow) > x, b.splat(0.0F), polynomial * power);
-}
-
-/// Returns erf(x) within 4e-7, and exactly -1 or 1 far from 0, so that GELU of
-/// a large negative number is 0. It takes half the work of upstream's form.
-static Vec erf(Vec x) {
-  // The minimax fit x * P(x^2) / Q(x^2) up to where erf rounds to 1.
-  constexpr float kLimit = 3.92F;
-  constexpr float kNumerator[] = {2.0500875e-06F, 0.0002848832F, 0.0037656296F,
-                                  0.052748762F,   0.19040674F,   1.1283791F};
-  constexpr float kDenominator[] = {3.809174e-05F, 0.0011625389F, 0.014969242F,
-                                    0.114109226F,  0.5020763F,    1};
-
-  cpu::Builder &b = *x.builder;
-  Vec square = x * x;
-  auto evaluate = [&](ArrayRef<float> coefficients) {
-    Vec sum = b.splat(coefficients.front());
-    for (float coefficient : coefficients.drop_front())
-      sum = fma(sum, square, b.splat(coefficient));
-    return sum;
-  };
-  Vec near = x * evaluate(kNumerator) / evaluate(kDenominator);
-  Vec far{&b, math::CopySignOp::create(b, b.splat(1.0F).value, x.value)};
-  return select(square > b.splat(kLimit * kLimit), far, near);
 }
 
 Vec cpu::keepLanes(Vec vector, Int count, float fill) {
@@ -82,24 +59,6 @@ Vec cpu::reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine) {
   return vector;
 }
 
-/// Emits a scalar region with a vector in place of each scalar.
-static Vec vectorize(cpu::Builder &b, Region &body, ArrayRef<Value> arguments) {
-  IRMapping vectors;
-  vectors.map(body.getArguments(), arguments);
-  for (Operation &op : body.front().without_terminator()) {
-    Value scalar = op.getResult(0);
-    if (isa<arith::ConstantOp>(op))
-      vectors.map(scalar, b.splat(b.clone(op)->getResult(0)).value);
-    else if (isa<math::ErfOp>(op))
-      vectors.map(scalar, erf({&b, vectors.lookup(op.getOperand(0))}).value);
-    else
-      b.clone(op, vectors)
-          ->getResult(0)
-          .setType(b.getVectorType(scalar.getType()));
-  }
-  return {&b, vectors.lookup(body.front().getTerminator()->getOperand(0))};
-}
-
 Vectors cpu::applyBody(Builder &b, Region &body, const Vectors &leading,
                        ArrayRef<Matrix> operands, const Span &rows,
                        const Span &columns) {
@@ -113,9 +72,9 @@ Vectors cpu::applyBody(Builder &b, Region &body, const Vectors &leading,
 
   Vectors results;
   for (int64_t row : llvm::seq(rows.bound))
-    results.push_back(vectorize(
+    results.push_back(applyRegion(
         b, body, llvm::map_to_vector(strips, [&](const Vectors &strip) {
-          return strip[row].value;
+          return strip[row];
         })));
   return results;
 }

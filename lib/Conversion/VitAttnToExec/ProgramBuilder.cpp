@@ -4,6 +4,7 @@
 
 #include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
+#include "vitattn/Target/GPU.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -19,8 +20,8 @@ ArrayAttr vitattn::getLayoutsAttr(MLIRContext *context,
       }));
 }
 
-ProgramBuilder::ProgramBuilder(func::FuncOp function)
-    : function(function), body(function) {
+ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu, Type factor)
+    : function(function), body(function), factor(factor) {
   ExtentSum elements;
   forEachTensor(function, [&](Value tensor) {
     elements += getElementCount(getShape(tensor));
@@ -29,7 +30,19 @@ ProgramBuilder::ProgramBuilder(func::FuncOp function)
     elements += getElementCount(attention.getScoreShape());
   program = exec::ProgramOp::create(
       body, function.getLoc(), body.getStrArrayAttr(getSizeNames(function)),
-      elements, /*weights=*/nullptr, /*workspace=*/nullptr);
+      elements, /*weights=*/nullptr, /*workspace=*/nullptr, /*gpu=*/nullptr, /*inputs=*/nullptr, /*outputs=*/nullptr);
+  if (!gpu.empty()) {
+    auto getSizes = [&](TypeRange tensors) {
+      return body.getArrayAttr(
+          llvm::map_to_vector(tensors, [&](Type tensor) -> Attribute {
+            return body.getAttr<SizeAttr>(getElementCount(getShape(tensor)) *
+                                          getElementBytes(getElementTypeOrSelf(tensor)));
+          }));
+    };
+    program.setGpu(gpu);
+    program.setInputsAttr(getSizes(function.getArgumentTypes()));
+    program.setOutputsAttr(getSizes(function.getResultTypes()));
+  }
 
   size_t buffers = function.getNumArguments() + function.getNumResults();
   Block *block = body.createBlock(
@@ -38,34 +51,94 @@ ProgramBuilder::ProgramBuilder(func::FuncOp function)
       SmallVector<Location>(buffers, function.getLoc()));
   for (auto [input, buffer] :
        llvm::zip(function.getArguments(), block->getArguments()))
-    placements[input] = {buffer, Layout::getDense(getShape(input))};
+    placements[input] = {buffer, Layout::getDense(getShape(input)), getElementTypeOrSelf(input)};
   claimOutputs();
+}
+
+/// Returns true if a kernel adds to `tensor` in memory, where rounding would
+/// build up.
+static bool isAccumulated(Value tensor) {
+  auto attention = tensor.getDefiningOp<AttentionOp>();
+  return attention && attention.getAveragedHeads() && tensor == attention.getWeights();
+}
+
+/// Returns true if each use of `tensor`, through any views, passes `test`.
+static bool allUses(Value tensor, function_ref<bool(OpOperand &)> test) {
+  bool passes = true;
+  forEachUseThroughViews(tensor, [&](OpOperand &use) { passes &= test(use); });
+  return passes;
+}
+
+static bool isFactor(OpOperand &use) {
+  unsigned count = isa<AttentionOp>(use.getOwner())            ? 3
+                   : isa<LinearOp, MatmulOp>(use.getOwner()) ? 2
+                                                               : 0;
+  return use.getOperandNumber() < count;
 }
 
 void ProgramBuilder::claimOutputs() {
   for (auto [returned, buffer] : getOutputs()) {
-    auto root = dyn_cast<OpResult>(getViewRoot(returned));
-    std::optional<Layout> layout = getLayoutInRoot(returned);
-    if (!root || !layout || isWeight(root))
+    Value source = returned;
+    if (Operation *cast = returned.getDefiningOp();
+        isForGPU() && isNarrowing(cast) && returned.hasOneUse()) {
+      Value root = getViewRoot(cast->getOperand(0));
+      if (!isAccumulated(root) &&
+          allUses(root, [&](OpOperand &use) { return use.getOwner() == cast; }))
+        source = cast->getOperand(0);
+    }
+    auto root = dyn_cast<OpResult>(getViewRoot(source));
+    std::optional<Layout> layout = getLayoutInRoot(source);
+    if (!root || !layout || isWeight(root) || absorbs(root.getOwner()))
       continue;
     layout = layout->compose(getStorage(root));
+    Placement placement{buffer, getStorage(root), getElementTypeOrSelf(returned)};
     if (layout && layout->isDense() &&
-        getElementCount(layout->getShape()) == getElementCount(getShape(root)))
-      outputs.try_emplace(root, buffer);
+        getElementCount(layout->getShape()) == getElementCount(getShape(root)) &&
+        outputs.try_emplace(root, placement).second)
+      returnedInPlace[returned] = buffer;
   }
 }
 
-std::string ProgramBuilder::getKernelName(StringRef kind) {
-  kind = kind.split('.').second;
-  return (kind + "_" + Twine(kernelCounts[kind]++)).str();
+bool ProgramBuilder::absorbs(Operation *op) const {
+  return isForGPU() &&
+         (isWidening(op) ||
+          (isNarrowing(op) && returnedInPlace.contains(op->getResult(0)) &&
+           !outputs.contains(op->getResult(0))));
 }
 
-Value ProgramBuilder::allocate(Value tensor) {
-  Extent bytes = getElementCount(getShape(tensor)) *
-                 getElementBytes(getElementTypeOrSelf(tensor));
-  return exec::AllocOp::create(body, tensor.getLoc(),
-                               body.getType<exec::BufferType>(),
-                               ExtentSum(bytes), /*offset=*/nullptr);
+std::string ProgramBuilder::addDispatch(Location loc, StringRef kind,
+                                        ArrayRef<Placement> operands) {
+  kind = kind.split('.').second;
+  std::string name = (kind + "_" + Twine(kernelCounts[kind]++)).str();
+  exec::DispatchOp::create(body, loc, name,
+                           llvm::map_to_vector(operands, std::mem_fn(&Placement::buffer)));
+  return name;
+}
+
+ArrayAttr ProgramBuilder::getStorageAttr(ArrayRef<Placement> operands) {
+  if (!isForGPU())
+    return nullptr;
+  return body.getTypeArrayAttr(llvm::map_to_vector(operands, std::mem_fn(&Placement::element)));
+}
+
+Type ProgramBuilder::chooseStorageType(Value tensor) const {
+  return !factor.isF32() && !isAccumulated(tensor) && !tensor.use_empty() && allUses(tensor, isFactor)
+             ? factor
+             : getElementTypeOrSelf(tensor);
+}
+
+Placement ProgramBuilder::allocate(Value tensor, const Layout &layout, Type element) {
+  Extent bytes = getElementCount(getShape(tensor)) * getElementBytes(element);
+  return {exec::AllocOp::create(body, tensor.getLoc(),
+                                body.getType<exec::BufferType>(),
+                                ExtentSum(bytes), /*offset=*/nullptr),
+          layout, element};
+}
+
+Placement ProgramBuilder::addWeights(Location loc, int64_t offset,
+                                     const Layout &layout, Type element) {
+  return {exec::WeightsOp::create(body, loc, body.getType<exec::BufferType>(), offset),
+          layout, element};
 }
 
 /// Views and weights are placed when first read, so that those which only feed
@@ -73,16 +146,16 @@ Value ProgramBuilder::allocate(Value tensor) {
 Placement ProgramBuilder::find(Value tensor) {
   SmallVector<std::pair<Value, Layout>> views;
   while (!placements.contains(tensor)) {
-    if (std::optional<Layout> view = getViewLayout(tensor)) {
+    std::optional<Layout> view = getViewLayout(tensor);
+    if (absorbs(tensor.getDefiningOp()))
+      view = Layout::getDense(getShape(tensor));
+    if (view) {
       views.emplace_back(tensor, *view);
       tensor = tensor.getDefiningOp()->getOperand(0);
       continue;
     }
     auto [offset, layout] = weights.add(tensor);
-    placements[tensor] = {
-        exec::WeightsOp::create(body, tensor.getLoc(),
-                                body.getType<exec::BufferType>(), offset),
-        layout};
+    placements[tensor] = addWeights(tensor.getLoc(), offset, layout, getElementTypeOrSelf(tensor));
   }
 
   Placement placement = placements[tensor];
@@ -90,22 +163,47 @@ Placement ProgramBuilder::find(Value tensor) {
     if (std::optional<Layout> composed = view.compose(placement.layout))
       placement.layout = *composed;
     else
-      placement = {makeDense(tensor).buffer, view};
+      placement = {makeDense(tensor, placement.element).buffer, view, placement.element};
     placements[tensor = result] = placement;
   }
   return placement;
 }
 
-Placement ProgramBuilder::makeDense(Value tensor) {
-  Placement dense{allocate(tensor), Layout::getDense(getShape(tensor))};
+Placement ProgramBuilder::makeDense(Value tensor, Type element) {
+  Placement dense = allocate(tensor, Layout::getDense(getShape(tensor)), element);
   copy(tensor, placements[tensor], dense);
   return placements[tensor] = dense;
 }
 
+/// Returns the input or the weight of a linear. Each block of a wide linear
+/// reads both, so they are brought into the products' form once.
+Placement ProgramBuilder::readForTensorCores(OpOperand &use) {
+  auto linear = cast<LinearOp>(use.getOwner());
+  Value tensor = use.get();
+  if (auto pack = tensor.getDefiningOp<PackOp>())
+    tensor = pack.getInput();
+  if (auto known = factors.find(tensor); known != factors.end())
+    return known->second;
+  if (use == linear.getWeightMutable() && isWeight(tensor)) {
+    auto [offset, layout] = weights.addTransposed(tensor, factor);
+    return factors[tensor] = addWeights(tensor.getLoc(), offset, layout, factor);
+  }
+  Placement placement = find(tensor);
+  bool isWide = getShape(linear.getInput()).back().getFactor() > GPU::kMaxLayerWidth;
+  if (canReadThrough(use, placement.layout) && (placement.element == factor || !isWide))
+    return placement;
+  Placement dense = allocate(tensor, Layout::getDense(getShape(tensor)), factor);
+  copy(tensor, placement, dense);
+  return factors[tensor] = dense;
+}
+
 Placement ProgramBuilder::read(OpOperand &use) {
+  if (isForGPU() && isa<LinearOp>(use.getOwner()) && isFactor(use))
+    return readForTensorCores(use);
   Placement placement = find(use.get());
-  return canReadThrough(use, placement.layout) ? placement
-                                               : makeDense(use.get());
+  return canReadThrough(use, placement.layout)
+             ? placement
+             : makeDense(use.get(), placement.element);
 }
 
 Placement ProgramBuilder::getPart(OpOperand &input) {
@@ -115,7 +213,7 @@ Placement ProgramBuilder::getPart(OpOperand &input) {
     start += getShape(earlier)[axis].getFactor();
   Placement whole = write(concat->getResult(0));
   return {whole.buffer,
-          whole.layout.slice(axis, start, getShape(input.get())[axis])};
+          whole.layout.slice(axis, start, getShape(input.get())[axis]), whole.element};
 }
 
 /// A result that is only concatenated, perhaps after a permutation, is stored
@@ -135,12 +233,12 @@ std::optional<Placement> ProgramBuilder::placeInConcat(OpResult result) {
   Placement target = getPart(*part.use_begin());
   storage = storage->compose(target.layout);
   // A tiled copy beats a kernel that scatters.
-  if (!storage ||
+  if (!storage || (isAccumulated(result) && !target.element.isF32()) ||
       (storage->getRank() > 0 && storage->getDimensions().back().getRunLength(
                                      exec::kRowGroup) < exec::kRowGroup))
     return std::nullopt;
   placements[part] = target;
-  return Placement{target.buffer, *storage};
+  return Placement{target.buffer, *storage, target.element};
 }
 
 Placement ProgramBuilder::write(OpResult result) {
@@ -148,9 +246,9 @@ Placement ProgramBuilder::write(OpResult result) {
     return known->second;
   if (std::optional<Placement> part = placeInConcat(result))
     return placements[result] = *part;
-  Value output = outputs.lookup(result);
-  return placements[result] = {output ? output : allocate(result),
-                               getStorage(result)};
+  if (auto output = outputs.find(result); output != outputs.end())
+    return placements[result] = output->second;
+  return placements[result] = allocate(result, getStorage(result), chooseStorageType(result));
 }
 
 /// Regroups layouts of one shape as batches of matrices. The columns are as
@@ -202,16 +300,12 @@ static void regroupForMap(MutableArrayRef<Layout> layouts) {
 void ProgramBuilder::map(Location loc, ArrayRef<Placement> inputs,
                          TypeRange elementTypes, const Placement &result,
                          function_ref<Value(OpBuilder &, ValueRange)> build) {
-  SmallVector<Value> buffers;
-  SmallVector<Layout> layouts;
-  for (const Placement &placement :
-       llvm::concat<const Placement>(inputs, ArrayRef(result))) {
-    buffers.push_back(placement.buffer);
-    layouts.push_back(placement.layout);
-  }
+  SmallVector<Placement, 4> operands(inputs);
+  operands.push_back(result);
+  auto layouts = llvm::map_to_vector<4>(operands, std::mem_fn(&Placement::layout));
   regroupForMap(layouts);
   auto kernel = dispatch<exec::MapOp>(
-      loc, buffers,
+      loc, operands,
       getLayoutsAttr(loc.getContext(), ArrayRef(layouts).drop_back()),
       layouts.back());
   OpBuilder builder(loc.getContext());
@@ -227,9 +321,9 @@ void ProgramBuilder::copy(Value tensor, const Placement &from,
 
 void ProgramBuilder::finish() {
   for (auto [returned, buffer] : getOutputs())
-    if (outputs.lookup(getViewRoot(returned)) != buffer)
+    if (returnedInPlace.lookup(returned) != buffer)
       copy(returned, find(returned),
-           {buffer, Layout::getDense(getShape(returned))});
+           {buffer, Layout::getDense(getShape(returned)), getElementTypeOrSelf(returned)});
   if (ElementsAttr bytes = weights.evaluate())
     program.setWeightsAttr(bytes);
 }

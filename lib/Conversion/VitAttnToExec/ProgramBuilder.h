@@ -15,9 +15,11 @@ namespace mlir::vitattn {
 struct Placement {
   Value buffer;
   Layout layout;
+  /// The type in memory, which on a GPU may be narrower than the tensor's.
+  Type element;
 
   Placement broadcast(ArrayRef<Extent> shape) const {
-    return {buffer, layout.broadcast(shape)};
+    return {buffer, layout.broadcast(shape), element};
   }
   bool operator==(const Placement &) const = default;
 };
@@ -26,7 +28,17 @@ struct Placement {
 /// without moving data where it can, and dispatches a copy where it cannot.
 class ProgramBuilder {
 public:
-  explicit ProgramBuilder(func::FuncOp function);
+  /// A program for a GPU has the GPU's name, and the type to which its products
+  /// round their factors.
+  ProgramBuilder(func::FuncOp function, StringRef gpu, Type factor);
+
+  bool isForGPU() const { return exec::ProgramOp(program).getGpu().has_value(); }
+  /// Returns true for a cast that other kernels do as they load or store.
+  bool absorbs(Operation *op) const;
+  /// Returns the `precision` attribute of products, if they have one.
+  TypeAttr getPrecision() const {
+    return factor.isF32() ? nullptr : TypeAttr::get(factor);
+  }
 
   /// Returns a placement of the operand that its op's kernel can read.
   Placement read(OpOperand &use);
@@ -35,16 +47,15 @@ public:
   /// Returns where an input of a concatenation lies in its result.
   Placement getPart(OpOperand &input);
 
-  /// Creates a kernel from its attributes, and a dispatch of it on `buffers`.
+  /// Creates a kernel from its attributes, and a dispatch of it on `operands`.
   template <typename Kernel, typename... Attributes>
-  Kernel dispatch(Location loc, ValueRange buffers,
+  Kernel dispatch(Location loc, ArrayRef<Placement> operands,
                   Attributes &&...attributes) {
-    std::string name = getKernelName(Kernel::getOperationName());
-    exec::DispatchOp::create(body, loc, name, buffers);
+    std::string name = addDispatch(loc, Kernel::getOperationName(), operands);
     OpBuilder builder(program);
     return Kernel::create(builder, loc, name,
                           std::forward<Attributes>(attributes)...,
-                          exec::ScheduleAttr());
+                          getStorageAttr(operands), exec::ScheduleAttr());
   }
 
   /// Dispatches a kernel that computes `result` from `inputs` of its shape, by
@@ -59,7 +70,10 @@ public:
   void finish();
 
 private:
-  std::string getKernelName(StringRef kind);
+  
+  /// Returns the new kernel's name.
+  std::string addDispatch(Location loc, StringRef kind, ArrayRef<Placement> operands);
+  ArrayAttr getStorageAttr(ArrayRef<Placement> operands);
   /// Pairs each returned tensor with the caller's buffer for it.
   auto getOutputs() {
     return llvm::zip_equal(
@@ -68,17 +82,25 @@ private:
   }
   void claimOutputs();
   std::optional<Placement> placeInConcat(OpResult result);
-  Value allocate(Value tensor);
+  Type chooseStorageType(Value tensor) const;
+  Placement allocate(Value tensor, const Layout &layout, Type element);
+  Placement addWeights(Location loc, int64_t offset, const Layout &layout, Type element);
+  Placement readForTensorCores(OpOperand &use);
   Placement find(Value tensor);
-  Placement makeDense(Value tensor);
+  Placement makeDense(Value tensor, Type element);
 
   func::FuncOp function;
   exec::ProgramOp program;
   OpBuilder body;
   WeightBlob weights;
   DenseMap<Value, Placement> placements;
-  /// The results that are stored directly in an output buffer.
-  DenseMap<Value, Value> outputs;
+  /// The forms of linears' operands that a GPU's products read.
+  DenseMap<Value, Placement> factors;
+  /// The results that are stored directly in an output buffer, and the tensors
+  /// that are returned so.
+  DenseMap<Value, Placement> outputs;
+  DenseMap<Value, Value> returnedInPlace;
+  Type factor;
   llvm::StringMap<int> kernelCounts;
 };
 

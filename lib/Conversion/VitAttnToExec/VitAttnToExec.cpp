@@ -31,11 +31,9 @@ public:
   KernelOperands(ProgramBuilder &program, ArrayRef<Extent> batchShape)
       : program(program), batchShape(batchShape) {}
 
-  void addBuffer(Value buffer) { buffers.push_back(buffer); }
-
   /// Adds a tensor whose axes after the batch are rows, but for the last.
   Layout add(const Placement &placement) {
-    addBuffer(placement.buffer);
+    placements.push_back(placement);
     return placement.layout.asMatrices(
         llvm::size(batchShape),
         std::max<int64_t>(placement.layout.getRank() - 1, 0));
@@ -57,12 +55,12 @@ public:
     return getLayoutsAttr(context, layouts);
   }
 
-  ValueRange getBuffers() const { return buffers; }
+  ArrayRef<Placement> get() const { return placements; }
 
 private:
   ProgramBuilder &program;
   Shape batchShape;
-  SmallVector<Value> buffers;
+  SmallVector<Placement, 4> placements;
 };
 } // namespace
 
@@ -80,8 +78,9 @@ static void lower(ProgramBuilder &program, LinearOp op) {
       op.getContext(), op->getOpOperands().drop_front(2), getShape(op));
   Layout result = operands.add(program.write(op->getResult(0)));
   auto kernel = program.dispatch<exec::MatmulOp>(
-      op.getLoc(), operands.getBuffers(), lhs, rhs, extras, result,
-      dyn_cast_if_present<PackedAttr>(op.getWeight().getType().getEncoding()));
+      op.getLoc(), operands.get(), lhs, rhs, extras, result,
+      program.isForGPU() ? nullptr : dyn_cast_if_present<PackedAttr>(op.getWeight().getType().getEncoding()),
+      program.getPrecision(), exec::TilingAttr());
 
   OpBuilder builder(op.getContext());
   auto build = [&](ValueRange arguments) {
@@ -105,9 +104,9 @@ static void lower(ProgramBuilder &program, MatmulOp op) {
   Layout rhs = operands.addMatrices(op.getRhsMutable());
   Layout result = operands.add(program.write(op->getResult(0)));
   program.dispatch<exec::MatmulOp>(
-      op.getLoc(), operands.getBuffers(), lhs,
+      op.getLoc(), operands.get(), lhs,
       op.getTransposeRhs() ? rhs.transposeMatrices() : rhs,
-      getLayoutsAttr(op.getContext(), {}), result, PackedAttr());
+      getLayoutsAttr(op.getContext(), {}), result, PackedAttr(), program.getPrecision(), exec::TilingAttr());
 }
 
 static void lower(ProgramBuilder &program, AttentionOp op) {
@@ -126,15 +125,15 @@ static void lower(ProgramBuilder &program, AttentionOp op) {
     Layout matrices = placement.layout.asMatrices(rank - 2, rank - 1);
     Dimension batch = matrices[exec::Batch];
     batch.append(Step{heads, 0});
-    operands.addBuffer(placement.buffer);
+    operands.add(placement);
     weights = LayoutAttr::get(
         op.getContext(),
         Layout({batch, matrices[exec::Rows], matrices[exec::Columns]},
                matrices.getOffset()));
   }
   auto kernel = program.dispatch<exec::AttentionOp>(
-      op.getLoc(), operands.getBuffers(), query, key, value, extras, output,
-      weights, op.getScale(), op.getZeroNanRows(), heads);
+      op.getLoc(), operands.get(), query, key, value, extras, output,
+      weights, op.getScale(), op.getZeroNanRows(), heads, program.getPrecision(), exec::TilingAttr());
   IRMapping mapping;
   op.getScores().cloneInto(&kernel.getBody(), mapping);
 }
@@ -145,11 +144,11 @@ static void lower(ProgramBuilder &program, SoftmaxOp op) {
   std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
   KernelOperands operands(program, {});
   auto addRows = [&](const Placement &placement) {
-    return operands.add({placement.buffer, placement.layout.transpose(order)});
+    return operands.add({placement.buffer, placement.layout.transpose(order), placement.element});
   };
   Layout input = addRows(program.read(op.getInputMutable()));
   Layout result = addRows(program.write(op->getResult(0)));
-  program.dispatch<exec::SoftmaxOp>(op.getLoc(), operands.getBuffers(), input,
+  program.dispatch<exec::SoftmaxOp>(op.getLoc(), operands.get(), input,
                                     result);
 }
 
@@ -160,7 +159,7 @@ static void lower(ProgramBuilder &program, LayerNormOp op) {
       operands.addExtras(op.getContext(), op.getExtrasMutable(), getShape(op));
   Layout result = operands.add(program.write(op->getResult(0)));
   auto kernel = program.dispatch<exec::LayerNormOp>(
-      op.getLoc(), operands.getBuffers(), input, extras, result,
+      op.getLoc(), operands.get(), input, extras, result,
       op.getEpsilon(), op.getRms());
   IRMapping mapping;
   op.getEpilogue().cloneInto(&kernel.getBody(), mapping);
@@ -178,7 +177,7 @@ static void lower(ProgramBuilder &program, ReduceOp op) {
   };
   Placement input = program.read(op.getInputMutable());
   Placement result = program.write(op->getResult(0));
-  program.dispatch<exec::ReduceOp>(op.getLoc(), {input.buffer, result.buffer},
+  program.dispatch<exec::ReduceOp>(op.getLoc(), {input, result},
                                    regroup(input), regroup(result),
                                    op.getKind());
 }
@@ -205,14 +204,27 @@ static void lowerPointwise(ProgramBuilder &program, Operation *op) {
 namespace {
 struct VitAttnToExecPass
     : vitattn::impl::VitAttnToExecPassBase<VitAttnToExecPass> {
+  using Base::Base;
   void runOnOperation() override {
     func::FuncOp function = getGraph(getOperation()).value_or(nullptr);
     if (!function || failed(verifyNamedGraph(function)))
       return signalPassFailure();
 
-    ProgramBuilder program(function);
+    Builder types(function);
+    Type factor = StringSwitch<Type>(precision)
+                      .Case("f32", types.getF32Type())
+                      .Case("bf16", types.getBF16Type())
+                      .Case("f16", types.getF16Type())
+                      .Default(nullptr);
+    if (!factor || (gpu.empty() && !factor.isF32())) {
+      emitError(function.getLoc()) << "expected a precision of f32, or bf16 or "
+          << "f16 on a GPU, but got '" << precision << "'";
+      return signalPassFailure();
+    }
+
+    ProgramBuilder program(function, gpu, factor);
     for (Operation *op : function.getOps<GraphOpInterface>()) {
-      if (isa<ViewOpInterface>(op) || isWeight(op->getResult(0)))
+      if (isa<ViewOpInterface>(op) || isWeight(op->getResult(0)) || program.absorbs(op))
         continue;
       TypeSwitch<Operation *>(op)
           .Case<LinearOp, MatmulOp, AttentionOp, SoftmaxOp, LayerNormOp,

@@ -156,23 +156,66 @@ static Elements read(Value weight) {
   return {owner, owner.get(), getStoredLayout(weight)};
 }
 
+/// Returns the elements from one column of a transposed weight to the next.
+static int64_t getColumnStride(Value weight, Type element) {
+  constexpr int64_t kCopyBytes = 16;
+  return int64_t(llvm::alignTo(getShape(weight).front().getFactor(),
+                               kCopyBytes / getElementBytes(element)));
+}
+
+/// Rounds to nearest even. APFloat would take seconds over a model's weights.
+static uint16_t roundToBF16(float value) {
+  auto bits = llvm::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
+static uint16_t roundToF16(float value) {
+  return llvm::bit_cast<uint16_t>(static_cast<_Float16>(value));
+}
+
+static void writeTransposed(Value weight, Type element, char *target) {
+  Elements source = read(weight);
+  source.layout = source.layout.transposeMatrices();
+  int64_t stride = getColumnStride(weight, element);
+  if (element.isF32())
+    return copyMatrix<sizeof(float)>(source, 1, target, stride, INT64_MAX);
+  std::vector<float> exact(getShape(weight).back().getFactor() * stride);
+  copyMatrix<sizeof(float)>(source, 1, reinterpret_cast<char *>(exact.data()), stride, INT64_MAX);
+  llvm::transform(exact, reinterpret_cast<uint16_t *>(target),
+                  element.isF16() ? roundToF16 : roundToBF16);
+}
+
+int64_t WeightBlob::reserve(Value weight, int64_t bytes, Type element) {
+  entries.push_back({weight, size, element});
+  size += int64_t(llvm::alignTo(bytes, exec::kBufferAlignment));
+  return entries.back().offset;
+}
+
 std::pair<int64_t, Layout> WeightBlob::add(Value weight) {
-  offsets.emplace_back(weight, size);
-  size +=
-      int64_t(llvm::alignTo(getStoredBytes(weight), exec::kBufferAlignment));
-  return {offsets.back().second, getStoredLayout(weight)};
+  return {reserve(weight, getStoredBytes(weight)), getStoredLayout(weight)};
+}
+
+std::pair<int64_t, Layout> WeightBlob::addTransposed(Value weight, Type element) {
+  Shape shape = getShape(weight);
+  int64_t stride = getColumnStride(weight, element);
+  return {reserve(weight, shape[1].getFactor() * stride * getElementBytes(element), element),
+          Layout({{shape[0], 1}, {shape[1], stride}})};
 }
 
 ElementsAttr WeightBlob::evaluate() const {
-  if (offsets.empty())
+  if (entries.empty())
     return {};
   AsmResourceBlob blob =
       HeapAsmResourceBlob::allocate(size, exec::kBufferAlignment);
   MutableArrayRef<char> bytes = blob.getMutableData();
   llvm::fill(bytes, 0);
-  for (auto [weight, offset] : offsets)
-    write(weight, &bytes[offset]);
-  Type byte = IntegerType::get(offsets.front().first.getContext(), 8);
+  for (auto [weight, offset, element] : entries) {
+    if (element)
+      writeTransposed(weight, element, &bytes[offset]);
+    else
+      write(weight, &bytes[offset]);
+  }
+  Type byte = IntegerType::get(entries.front().weight.getContext(), 8);
   return DenseResourceElementsAttr::get(RankedTensorType::get({size}, byte),
                                         "weights", std::move(blob));
 }

@@ -16,12 +16,24 @@ public:
   /// Reserves room for a tensor that satisfies `isWeight`. Returns its offset
   /// in bytes, and its layout from there.
   std::pair<int64_t, Layout> add(Value weight);
+  /// The same for a matrix that tensor cores read: stored by columns, each
+  /// aligned for asynchronous copies, and rounded to `element`.
+  std::pair<int64_t, Layout> addTransposed(Value weight, Type element);
 
   /// Returns the bytes of all the weights, or null if there are none.
   ElementsAttr evaluate() const;
 
 private:
-  SmallVector<std::pair<Value, int64_t>> offsets;
+  struct Entry {
+    Value weight;
+    int64_t offset;
+    /// Null unless the weight is transposed.
+    Type element;
+  };
+
+  int64_t reserve(Value weight, int64_t bytes, Type element = nullptr);
+
+  SmallVector<Entry> entries;
   int64_t size = 0;
 };
 

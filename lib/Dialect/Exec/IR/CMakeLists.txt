@@ -1,1 +1,1 @@
-vitattn_add_library(VitAttnExecDialect Exec.cpp LINK VitAttnDialect)
+vitattn_add_library(VitAttnExecDialect Exec.cpp Layer.cpp LINK VitAttnDialect)

@@ -24,7 +24,7 @@ using namespace mlir::vitattn;
 
 void exec::ExecDialect::initialize() {
   addTypes<BufferType>();
-  addAttributes<ScheduleAttr>();
+  addAttributes<ScheduleAttr, TilingAttr>();
   addOperations<
 #define GET_OP_LIST
 #include "vitattn/Dialect/Exec/IR/ExecOps.cpp.inc"
@@ -49,9 +49,54 @@ exec::ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
+LogicalResult
+exec::TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                         int64_t warps, int64_t rows, int64_t columns,
+                         int64_t depth, int64_t stages) {
+  if (warps < 1 || warps > 8 || stages < 1 || stages > 8)
+    return emitError() << "expected 1 to 8 warps and stages, but got " << warps
+                       << " and " << stages;
+  for (int64_t size : {rows, columns, depth})
+    if (size < 1 || size > 256 || size % 16 != 0 || rows % (16 * warps) != 0)
+      return emitError() << "expected a tile of multiples of 16 up to 256, "
+                         << "with equal strips for the warps, but got [" << rows
+                         << ", " << columns << ", " << depth << "]";
+  return success();
+}
+
 //===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//
+
+SmallVector<Type> exec::KernelOpInterface::getStorageTypes() {
+  if (ArrayAttr storage = getStorageAttr())
+    return llvm::to_vector(storage.getAsValueRange<TypeAttr>());
+  return getValueTypes();
+}
+
+/// Returns f32 for each buffer, except for those from `firstExtra` on that the
+/// body reads after one value of the kernel's own.
+static SmallVector<Type> getFusedTypes(exec::KernelOpInterface kernel,
+                                       size_t firstExtra) {
+  SmallVector<Type> types(kernel.getLayouts().size(),
+                          Float32Type::get(kernel.getContext()));
+  Region &body = kernel->getRegion(0);
+  if (!body.empty())
+    llvm::copy(llvm::drop_begin(body.getArgumentTypes()),
+               types.begin() + firstExtra);
+  return types;
+}
+
+LogicalResult exec::verifyStorage(KernelOpInterface kernel) {
+  auto fits = [](Type stored, Type value) {
+    return stored == value ||
+           (value.isF32() && isa<BFloat16Type, Float16Type>(stored));
+  };
+  if (!llvm::equal(kernel.getStorageTypes(), kernel.getValueTypes(), fits))
+    return kernel.emitOpError("expected a storage type for each buffer: its "
+                              "own, or a 16-bit float for f32");
+  return success();
+}
 
 static void appendLayouts(SmallVector<Layout> &layouts, ArrayAttr attrs) {
   for (auto attr : attrs.getAsRange<LayoutAttr>())
@@ -85,14 +130,15 @@ static LogicalResult verifyLayouts(exec::KernelOpInterface kernel,
 }
 
 /// Checks a body that maps an f32 value and `extras` further elements to f32.
-static LogicalResult verifyFusedBody(Region &body, size_t extras) {
+static LogicalResult verifyFusedBody(exec::KernelOpInterface kernel, size_t extras) {
+  Region &body = kernel->getRegion(0);
   Type f32 = Float32Type::get(body.getContext());
   SmallVector<Type> types(extras + 1, f32);
   for (auto [type, argument] :
        llvm::drop_begin(llvm::zip(types, body.getArguments())))
     if (isElementType(argument.getType()))
       type = argument.getType();
-  return verifyScalarRegion(body, types, f32);
+  return failure(failed(verifyScalarRegion(body, types, f32)) || failed(verifyStorage(kernel)));
 }
 
 SmallVector<Layout> exec::MatmulOp::getLayouts() {
@@ -106,6 +152,8 @@ ExtentSum exec::MatmulOp::getFlops() {
   return getElementCount(getLhs().getShape()) * getRhs()[Columns].getSize() * 2;
 }
 
+SmallVector<Type> exec::MatmulOp::getValueTypes() { return getFusedTypes(*this, 2); }
+
 LogicalResult exec::MatmulOp::verifyRegions() {
   if (getPacked() && getSchedule() &&
       getPacked()->getWidth() != getSchedule()->getTileColumns())
@@ -113,7 +161,7 @@ LogicalResult exec::MatmulOp::verifyRegions() {
                          << getSchedule()->getTileColumns() << ", but got "
                          << getPacked()->getWidth();
   return failure(failed(verifyLayouts(*this, "mKknmn")) ||
-                 failed(verifyFusedBody(getBody(), getExtras().size())));
+                 failed(verifyFusedBody(*this, getExtras().size())));
 }
 
 SmallVector<Layout> exec::AttentionOp::getLayouts() {
@@ -125,11 +173,15 @@ SmallVector<Layout> exec::AttentionOp::getLayouts() {
   return layouts;
 }
 
+int64_t exec::AttentionOp::getResultCount() { return getWeightsAttr() ? 2 : 1; }
+
 ExtentSum exec::AttentionOp::getFlops() {
   Extent perElement = getKey()[Rows].getSize() * 2;
   ExtentSum flops = getElementCount(getQuery().getShape()) * perElement;
   return flops += getElementCount(getOutput().getShape()) * perElement;
 }
+
+SmallVector<Type> exec::AttentionOp::getValueTypes() { return getFusedTypes(*this, 3); }
 
 LogicalResult exec::AttentionOp::verifyRegions() {
   if (ScheduleAttr schedule = getScheduleAttr();
@@ -142,17 +194,19 @@ LogicalResult exec::AttentionOp::verifyRegions() {
   for (size_t i = 0; i < getExtras().size(); ++i)
     pattern += "qk";
   return failure(failed(verifyLayouts(*this, pattern + "qeqk")) ||
-                 failed(verifyFusedBody(getBody(), getExtras().size())));
+                 failed(verifyFusedBody(*this, getExtras().size())));
 }
 
 SmallVector<Layout> exec::SoftmaxOp::getLayouts() {
   return {getInput(), getResult()};
 }
 
+SmallVector<Type> exec::SoftmaxOp::getValueTypes() { return getFusedTypes(*this, 1); }
+
 LogicalResult exec::SoftmaxOp::verifyRegions() {
   if (!getBody().empty())
     return emitOpError("expected no body");
-  return verifyLayouts(*this, "mn");
+  return failure(failed(verifyLayouts(*this, "mn")) || failed(verifyStorage(*this)));
 }
 
 SmallVector<Layout> exec::LayerNormOp::getLayouts() {
@@ -162,19 +216,23 @@ SmallVector<Layout> exec::LayerNormOp::getLayouts() {
   return layouts;
 }
 
+SmallVector<Type> exec::LayerNormOp::getValueTypes() { return getFusedTypes(*this, 1); }
+
 LogicalResult exec::LayerNormOp::verifyRegions() {
   return failure(failed(verifyLayouts(*this, "mn")) ||
-                 failed(verifyFusedBody(getBody(), getExtras().size())));
+                 failed(verifyFusedBody(*this, getExtras().size())));
 }
 
 SmallVector<Layout> exec::ReduceOp::getLayouts() {
   return {getInput(), getResult()};
 }
 
+SmallVector<Type> exec::ReduceOp::getValueTypes() { return getFusedTypes(*this, 1); }
+
 LogicalResult exec::ReduceOp::verifyRegions() {
   if (!getBody().empty())
     return emitOpError("expected no body");
-  return verifyLayouts(*this, "mnon");
+  return failure(failed(verifyLayouts(*this, "mnon")) || failed(verifyStorage(*this)));
 }
 
 SmallVector<Layout> exec::MapOp::getLayouts() {
@@ -182,6 +240,12 @@ SmallVector<Layout> exec::MapOp::getLayouts() {
   appendLayouts(layouts, getInputs());
   layouts.push_back(getResult());
   return layouts;
+}
+
+SmallVector<Type> exec::MapOp::getValueTypes() {
+  auto types = llvm::to_vector(getBody().getArgumentTypes());
+  types.push_back(getBody().front().back().getOperand(0).getType());
+  return types;
 }
 
 LogicalResult exec::MapOp::verifyRegions() {
@@ -193,7 +257,7 @@ LogicalResult exec::MapOp::verifyRegions() {
   Type result = body.front().back().getOperand(0).getType();
   return failure(
       failed(verifyLayouts(*this, "mn")) ||
-      failed(verifyScalarRegion(body, body.getArgumentTypes(), result)));
+      failed(verifyScalarRegion(body, body.getArgumentTypes(), result)) || failed(verifyStorage(*this)));
 }
 
 //===----------------------------------------------------------------------===//
@@ -212,6 +276,10 @@ FailureOr<exec::ProgramOp> exec::getProgram(ModuleOp module) {
 LogicalResult exec::ProgramOp::verifyRegions() {
   if (!llvm::all_of(getBody()->getArgumentTypes(), llvm::IsaPred<BufferType>))
     return emitOpError("expected only buffers as arguments");
+  if (getGpu() && (!getInputs() || !getOutputs() ||
+                   getInputs()->size() + getOutputs()->size() !=
+                       getBody()->getNumArguments()))
+    return emitOpError("expected the size of each input and output");
   for (Operation &op : *getBody()) {
     if (!isa<AllocOp, WeightsOp, DispatchOp>(op))
       return op.emitOpError("is not allowed in a program");

@@ -1,6 +1,9 @@
 vitattn_add_library(VitAttnExecTransforms
+  FuseLayers.cpp
   PlanMemory.cpp
   Schedule.cpp
   ShareKernels.cpp
-  LINK VitAttnCPU VitAttnExecDialect
+  Tile.cpp
+  Tiler.cpp
+  LINK VitAttnMachines VitAttnExecDialect
 )

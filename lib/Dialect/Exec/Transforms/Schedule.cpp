@@ -173,6 +173,10 @@ struct SchedulePass : exec::impl::SchedulePassBase<SchedulePass> {
       return signalPassFailure();
     Scheduler scheduler(*target, &getContext());
     for (auto kernel : getOperation().getOps<KernelOpInterface>()) {
+      if (kernel.getStorageAttr()) {
+        kernel.emitOpError("is for a GPU; run --vitattn-tile instead");
+        return signalPassFailure();
+      }
       if (kernel.getScheduleAttr())
         continue;
       kernel.setScheduleAttr(

@@ -204,6 +204,13 @@ FailureOr<Shapes> AttentionOp::inferShapes(ShapeChecker &check) {
   return getWeights() ? Shapes{output, scores} : Shapes{output};
 }
 
+bool AttentionOp::hasHeadsAbove(int64_t limit) {
+  return llvm::any_of(ValueRange{getKey(), getValue()}, [&](Value heads) {
+    Extent size = getShape(heads).back();
+    return !size.isConstant() || size.getFactor() > limit;
+  });
+}
+
 Shape AttentionOp::getScoreShape() {
   Shape shape = getShape(getOutput());
   shape.back() = getShape(getKey()).end()[-2];

@@ -76,6 +76,19 @@ bool vitattn::isPointwise(Operation *op) {
   return isa_and_present<ElementwiseOp, ScaleOp>(op);
 }
 
+template <typename Cast>
+static bool isCast(Operation *op) {
+  auto elementwise = dyn_cast_if_present<ElementwiseOp>(op);
+  if (!elementwise || op->getNumOperands() != 1)
+    return false;
+  Block &body = elementwise.getBody().front();
+  auto cast = body.back().getOperand(0).getDefiningOp<Cast>();
+  return cast && cast.getIn() == body.getArgument(0);
+}
+
+bool vitattn::isWidening(Operation *op) { return isCast<arith::ExtFOp>(op); }
+bool vitattn::isNarrowing(Operation *op) { return isCast<arith::TruncFOp>(op); }
+
 Value vitattn::inlinePointwise(OpBuilder &builder, Operation *op,
                                ValueRange arguments) {
   auto scale = dyn_cast<ScaleOp>(op);

@@ -15,5 +15,5 @@ vitattn_add_library(VitAttnTransforms
   NarrowWeights.cpp
   PackWeights.cpp
   Rewriting.cpp
-  LINK VitAttnCPU VitAttnDialect
+  LINK VitAttnMachines VitAttnDialect
 )

@@ -30,8 +30,7 @@ static Value applyRegion(OpBuilder &builder, Region &region, Value tensor,
                            });
 }
 
-static LogicalResult decomposeAttention(AttentionOp op,
-                                        PatternRewriter &rewriter) {
+static void decomposeAttention(AttentionOp op, RewriterBase &rewriter) {
   GraphBuilder b(op.getLoc(), rewriter);
   // The values alone may supply a leading dimension of the scores.
   Shape shape = op.getScoreShape();
@@ -52,7 +51,6 @@ static LogicalResult decomposeAttention(AttentionOp op,
   }
   rewriter.replaceOp(
       op, ArrayRef<Value>{output, weights}.take_front(op.getNumResults()));
-  return success();
 }
 
 template <typename Op>
@@ -73,10 +71,20 @@ static LogicalResult unpack(PackOp op, PatternRewriter &rewriter) {
 
 namespace {
 struct DecomposePass : vitattn::impl::DecomposePassBase<DecomposePass> {
+  using Base::Base;
   void runOnOperation() override {
+    if (failed(verifyNamedGraph(getOperation())))
+      return signalPassFailure();
+    for (AttentionOp op :
+         llvm::make_early_inc_range(getOperation().getOps<AttentionOp>())) {
+      IRRewriter rewriter(op);
+      if (op.hasHeadsAbove(headsAbove))
+        decomposeAttention(op, rewriter);
+    }
+    if (headsAbove > 0)
+      return;
     RewritePatternSet patterns(&getContext());
-    patterns.add(decomposeAttention)
-        .add(decomposeEpilogue<LinearOp>)
+    patterns.add(decomposeEpilogue<LinearOp>)
         .add(decomposeEpilogue<LayerNormOp>)
         .add(unpack);
     if (failed(rewriteGraph(getOperation(), std::move(patterns))))

@@ -23,6 +23,9 @@ static bool shouldJoin(Value tensor, Operation *consumer) {
   if (!isPointwise(producer) || getOnlyUser(tensor) != consumer ||
       isWeight(tensor))
     return false;
+  // An epilogue yields f32, so the rounding would keep the rest out of one.
+  if (isNarrowing(consumer))
+    return false;
   // Attention applies the scale of its scores for less.
   if (isa<ScaleOp>(producer) &&
       getViewRoot(producer->getOperand(0)).getDefiningOp<MatmulOp>())

@@ -18,6 +18,19 @@ void vitattn::forEachTensor(func::FuncOp function,
     llvm::for_each(op.getResults(), callback);
 }
 
+void vitattn::forEachUseThroughViews(Value tensor,
+                                     function_ref<void(OpOperand &)> callback) {
+  SmallVector<Value> worklist{tensor};
+  while (!worklist.empty()) {
+    for (OpOperand &use : worklist.pop_back_val().getUses()) {
+      if (isa<ViewOpInterface>(use.getOwner()))
+        llvm::append_range(worklist, use.getOwner()->getResults());
+      else
+        callback(use);
+    }
+  }
+}
+
 static LogicalResult verifyConstant(arith::ConstantOp constant) {
   if (Type element = getElementTypeOrSelf(constant.getType());
       !isArithmeticType(element))

@@ -57,19 +57,6 @@ Operation *vitattn::getOnlyUser(Value value) {
              : *value.user_begin();
 }
 
-void vitattn::forEachUseThroughViews(Value tensor,
-                                     function_ref<void(OpOperand &)> callback) {
-  SmallVector<Value> worklist{tensor};
-  while (!worklist.empty()) {
-    for (OpOperand &use : worklist.pop_back_val().getUses()) {
-      if (isa<ViewOpInterface>(use.getOwner()))
-        llvm::append_range(worklist, use.getOwner()->getResults());
-      else
-        callback(use);
-    }
-  }
-}
-
 LogicalResult vitattn::rewriteGraph(func::FuncOp function,
                                     RewritePatternSet patterns) {
   if (failed(verifyNamedGraph(function)))

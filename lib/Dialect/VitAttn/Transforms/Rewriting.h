@@ -33,11 +33,6 @@ size_t countScalarOps(Operation *op);
 /// Returns the one op that uses `value`, however often, or null.
 Operation *getOnlyUser(Value value);
 
-/// Calls `callback` on each use of `tensor`, or of a view of it, by an op that
-/// is not a view.
-void forEachUseThroughViews(Value tensor,
-                            function_ref<void(OpOperand &)> callback);
-
 /// Checks the graph and applies `patterns` until nothing changes.
 LogicalResult rewriteGraph(func::FuncOp function, RewritePatternSet patterns);
 

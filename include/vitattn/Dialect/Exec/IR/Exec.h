@@ -18,6 +18,10 @@
 
 #include "vitattn/Dialect/Exec/IR/ExecInterfaces.h.inc"
 
+namespace mlir::vitattn::exec {
+struct LayerParts;
+} // namespace mlir::vitattn::exec
+
 #define GET_OP_CLASSES
 #include "vitattn/Dialect/Exec/IR/ExecOps.h.inc"
 
@@ -32,6 +36,15 @@ inline constexpr int64_t kBufferAlignment = 64;
 /// How many rows a kernel loads or stores at once, so that it can transpose
 /// them in registers.
 inline constexpr int64_t kRowGroup = 4;
+
+/// Returns the type that a product's factors are rounded to.
+template <typename ProductOp>
+Type getFactorType(ProductOp op) {
+  return op.getPrecision().value_or(Float32Type::get(op.getContext()));
+}
+
+/// Checks a kernel's `storage` attribute against its value types.
+LogicalResult verifyStorage(KernelOpInterface kernel);
 
 /// Returns the module's one program, or reports that there is not one.
 FailureOr<ProgramOp> getProgram(ModuleOp module);

@@ -15,6 +15,15 @@ def Exec_KernelOpInterface : OpInterface<"KernelOpInterface"> {
       "Returns the layout of each buffer, in the order that a dispatch has.",
       "::llvm::SmallVector<::mlir::vitattn::Layout>", "getLayouts">,
     InterfaceMethod<
+      "Returns the type in which the kernel sees each buffer's elements.",
+      "::llvm::SmallVector<::mlir::Type>", "getValueTypes">,
+    InterfaceMethod<
+      "Returns the types in memory, or null if they are the same.",
+      "::mlir::ArrayAttr", "getStorageAttr">,
+    InterfaceMethod<
+      "Returns how many of the last buffers the kernel writes.",
+      "int64_t", "getResultCount", (ins), "", "return 1;">,
+    InterfaceMethod<
       "Returns the floating-point operations in the kernel's products.",
       "::mlir::vitattn::ExtentSum", "getFlops", (ins), "", "return {};">,
     InterfaceMethod<
@@ -25,6 +34,10 @@ def Exec_KernelOpInterface : OpInterface<"KernelOpInterface"> {
       "void", "setScheduleAttr",
       (ins "::mlir::vitattn::exec::ScheduleAttr":$schedule)>
   ];
+  let extraClassDeclaration = [{
+    /// Returns the type of each buffer's elements in memory.
+    ::llvm::SmallVector<::mlir::Type> getStorageTypes();
+  }];
 }
 
 #endif // VITATTN_DIALECT_EXEC_IR_EXECINTERFACES_TD

@@ -19,6 +19,11 @@ def Exec_Dialect : Dialect {
     three dimensions: batch, rows and columns. Higher ranks and views survive as
     split dimensions, and broadcasts as strides of 0.
 
+    A GPU's kernel may have a `storage` attribute, with each buffer's element
+    type in memory. It converts between 16-bit floats there and f32 in
+    registers. A `precision` is the type that a product's factors are rounded
+    to; sums are always f32.
+
     This dialect is internal to the compiler and may change in any release.
   }];
   let dependentDialects = ["::mlir::vitattn::VitAttnDialect"];
@@ -36,7 +41,7 @@ def Exec_Buffer : TypeDef<Exec_Dialect, "Buffer"> {
 
 def Exec_ScheduleAttr : AttrDef<Exec_Dialect, "Schedule"> {
   let mnemonic = "schedule";
-  let summary = "How a kernel is cut into tasks and register tiles";
+  let summary = "How a CPU's kernel is cut into tasks and register tiles";
   let description = [{
     A vector holds `lanes` adjacent columns. A register tile is `tile` rows by
     columns, and one task covers `task` rows by columns of one batch entry.
@@ -60,6 +65,32 @@ def Exec_ScheduleAttr : AttrDef<Exec_Dialect, "Schedule"> {
   let genVerifyDecl = 1;
 }
 
+def Exec_TilingAttr : AttrDef<Exec_Dialect, "Tiling"> {
+  let mnemonic = "tiling";
+  let summary = "How a GPU's product is cut into thread blocks";
+  let description = [{
+    A block of `warps` computes `tile` rows by columns of the result, and takes
+    the tile's third number of the depth in each step. Shared memory holds the
+    operands of `stages` steps. Each warp owns strips of 16 whole rows.
+
+    For attention the matrix is the scores: a block keeps its queries, and each
+    step brings the next columns of keys. The depth is the padded head size.
+
+    ```mlir
+    #exec.tiling<warps = 8, tile = [128, 256, 64], stages = 4>
+    ```
+  }];
+  let parameters = (ins
+    "int64_t":$warps, "int64_t":$rows, "int64_t":$columns, "int64_t":$depth,
+    "int64_t":$stages);
+  let assemblyFormat = [{
+    `<` `warps` `=` $warps
+    `,` `tile` `=` ` ` `[` $rows `,` $columns `,` $depth `]`
+    `,` `stages` `=` $stages `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
 class Exec_Op<string mnemonic, list<Trait> traits = []>
     : Op<Exec_Dialect, mnemonic, traits>;
 
@@ -69,24 +100,31 @@ class Exec_Op<string mnemonic, list<Trait> traits = []>
 
 def Exec_LayoutsAttr : TypedArrayAttrBase<VitAttn_LayoutAttr, "layouts">;
 
-class Exec_KernelOp<string mnemonic, dag attributes, list<string> methods = []>
-    : Exec_Op<mnemonic, [
+class Exec_KernelOp<string mnemonic, dag attributes, list<string> methods = [],
+                    list<Trait> traits = []>
+    : Exec_Op<mnemonic, traits # [
         IsolatedFromAbove, Symbol,
         DeclareOpInterfaceMethods<Exec_KernelOpInterface, methods>]> {
   let arguments = !con(
     (ins SymbolNameAttr:$sym_name), attributes,
-    (ins OptionalAttr<Exec_ScheduleAttr>:$schedule));
+    (ins OptionalAttr<TypeArrayAttr>:$storage,
+         OptionalAttr<Exec_ScheduleAttr>:$schedule));
   let regions = (region MaxSizedRegion<1>:$body);
   let assemblyFormat = "$sym_name attr-dict-with-keyword ($body^)?";
   let hasRegionVerifier = 1;
 }
 
-def Exec_MatmulOp : Exec_KernelOp<"matmul", (ins
+class Exec_ProductOp<string mnemonic, dag attributes, list<string> methods = []>
+    : Exec_KernelOp<mnemonic, !con(attributes, (ins
+        OptionalAttr<TypeAttrOf<AnyTypeOf<[BF16, F16]>>>:$precision,
+        OptionalAttr<Exec_TilingAttr>:$tiling)), methods # ["getFlops"]>;
+
+def Exec_MatmulOp : Exec_ProductOp<"matmul", (ins
     VitAttn_LayoutAttr:$lhs,
     VitAttn_LayoutAttr:$rhs,
     Exec_LayoutsAttr:$extras,
     VitAttn_LayoutAttr:$result,
-    OptionalAttr<VitAttn_PackedAttr>:$packed), ["getFlops"]> {
+    OptionalAttr<VitAttn_PackedAttr>:$packed)> {
   let summary = "A matrix product with an epilogue";
   let description = [{
     ```
@@ -98,7 +136,7 @@ def Exec_MatmulOp : Exec_KernelOp<"matmul", (ins
   }];
 }
 
-def Exec_AttentionOp : Exec_KernelOp<"attention", (ins
+def Exec_AttentionOp : Exec_ProductOp<"attention", (ins
     VitAttn_LayoutAttr:$query,
     VitAttn_LayoutAttr:$key,
     VitAttn_LayoutAttr:$value,
@@ -108,12 +146,30 @@ def Exec_AttentionOp : Exec_KernelOp<"attention", (ins
     F32Attr:$scale,
     UnitAttr:$zero_nan_rows,
     DefaultValuedAttr<ConfinedAttr<VitAttn_IntAttr, [IntPositive]>, "1">:$averaged_heads),
-    ["getFlops"]> {
+    ["getResultCount"]> {
   let summary = "Fused attention";
   let description = [{
     Computes what `vitattn.attention` does, with the body as its `scores`
     region. The weights of each `averaged_heads` batch entries share one matrix,
     which receives their mean.
+  }];
+}
+
+def Exec_LayerOp : Exec_KernelOp<"layer", (ins
+    OptionalAttr<Exec_TilingAttr>:$tiling), ["getFlops", "getResultCount"],
+    [NoTerminator, SymbolTable]> {
+  let summary = "A whole attention layer, for a GPU";
+  let description = [{
+    The body holds three kernels: the projection to queries, keys and values,
+    the attention, and the projection of its output. What passes between them
+    stays on the chip, and one thread block computes one sequence.
+
+    The buffers are the three kernels' other inputs, in order, then the last
+    one's result, and then any attention weights. The tiling has the padded
+    number of tokens as its rows and columns, and a step is one head.
+  }];
+  let extraClassDeclaration = [{
+    LayerParts getParts();
   }];
 }
 
@@ -169,6 +225,8 @@ def Exec_MapOp : Exec_KernelOp<"map", (ins
 // The program
 //===----------------------------------------------------------------------===//
 
+def Exec_SizesAttr : TypedArrayAttrBase<VitAttn_SizeAttr, "sizes">;
+
 def Exec_ProgramOp
     : Exec_Op<"program", [IsolatedFromAbove, NoTerminator, SingleBlock]> {
   let summary = "The dispatches of one call, in order";
@@ -178,12 +236,18 @@ def Exec_ProgramOp
     passes them, and `elements` bounds the element count of every tensor.
     `weights` holds every constant, evaluated and packed. `workspace` is the
     number of bytes that the planned allocations take.
+
+    A program for a GPU also has the GPU's name, and the bytes of each of its
+    `inputs` and `outputs`.
   }];
   let arguments = (ins
     StrArrayAttr:$sizes,
     VitAttn_SizeAttr:$elements,
     OptionalAttr<ElementsAttr>:$weights,
-    OptionalAttr<VitAttn_SizeAttr>:$workspace);
+    OptionalAttr<VitAttn_SizeAttr>:$workspace,
+    OptionalAttr<StrAttr>:$gpu,
+    OptionalAttr<Exec_SizesAttr>:$inputs,
+    OptionalAttr<Exec_SizesAttr>:$outputs);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = "attr-dict-with-keyword $bodyRegion";
   let hasRegionVerifier = 1;

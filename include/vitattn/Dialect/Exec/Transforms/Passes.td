@@ -6,7 +6,7 @@
 include "mlir/Pass/PassBase.td"
 
 def SchedulePass : Pass<"vitattn-schedule", "ModuleOp"> {
-  let summary = "Cut each kernel into tasks and register tiles";
+  let summary = "Cut each of a CPU's kernels into tasks and register tiles";
   let description = [{
     The register tile follows from the CPU's vector registers, and the task from
     its caches and the kernel's size. The number of threads plays no part, so it
@@ -14,6 +14,29 @@ def SchedulePass : Pass<"vitattn-schedule", "ModuleOp"> {
   }];
   let options = [
     Option<"cpu", "cpu", "std::string", [{"native"}], "The CPU to schedule for">
+  ];
+}
+
+def FuseLayersPass : Pass<"vitattn-fuse-layers", "ModuleOp"> {
+  let summary = "Run a narrow attention layer as one GPU kernel";
+  let description = [{
+    A projection, an attention and a projection become one `exec.layer` when
+    nothing else reads what passes between them, and a sequence and one head's
+    weights fit on a multiprocessor: at most 128 tokens and 128 channels.
+  }];
+}
+
+def TilePass : Pass<"vitattn-tile", "ModuleOp"> {
+  let summary = "Cut each of a GPU's products into thread blocks";
+  let description = [{
+    Of the tiles that fit in registers and shared memory, a cost model picks the
+    fastest for the kernel's shape. Each option gives rows, columns and stages,
+    and wins over the model in every kernel where that tile is a candidate.
+  }];
+  let options = [
+    ListOption<"matmul", "matmul", "int64_t", "The tile to prefer for matmuls">,
+    ListOption<"attention", "attention", "int64_t",
+               "The tile to prefer for attention">
   ];
 }
 

@@ -31,7 +31,12 @@ Value inlineScalarRegion(OpBuilder &builder, Region &region,
 /// operands: elementwise and scale.
 bool isPointwise(Operation *op);
 
-/// Emits that function, applied to `arguments`.
+/// Returns true for an elementwise op that only widens a 16-bit float to f32,
+/// and for one that only rounds to such a float.
+bool isWidening(Operation *op);
+bool isNarrowing(Operation *op);
+
+/// Emits a pointwise op's function, applied to `arguments`.
 Value inlinePointwise(OpBuilder &builder, Operation *op, ValueRange arguments);
 
 /// Returns the element types of `tensors`.

@@ -254,6 +254,8 @@ def VitAttn_AttentionOp : VitAttn_Op<"attention", [IsolatedFromAbove]> {
   let extraClassDeclaration = [{
     /// Returns the shape of the scores.
     Shape getScoreShape();
+    /// Returns true unless both head sizes are constants of at most `limit`.
+    bool hasHeadsAbove(int64_t limit);
     /// Creates an attention with the same scale and region, and no averaging.
     AttentionOp rebuild(OpBuilder &builder, ValueRange operands,
                         TypeRange results);

@@ -30,6 +30,11 @@ SmallVector<StringRef> getSizeNames(func::FuncOp function);
 /// Fixes run-time sizes, each written `name=value`.
 LogicalResult bindSizes(func::FuncOp function, ArrayRef<std::string> bindings);
 
+/// Calls `callback` on each use of `tensor`, or of a view of it, by an op that
+/// is not a view.
+void forEachUseThroughViews(Value tensor,
+                            function_ref<void(OpOperand &)> callback);
+
 /// Calls `callback` on the arguments and on the result of each op.
 void forEachTensor(func::FuncOp function, function_ref<void(Value)> callback);
 

@@ -138,6 +138,10 @@ def DecomposePass : VitAttn_Pass<"decompose"> {
     Attention becomes matmul, scale, softmax and matmul again, epilogues become
     elementwise ops, and weights are unpacked.
   }];
+  let options = [
+    Option<"headsAbove", "heads-above", "int64_t", "0",
+           "Change only attention whose head size is larger than this">
+  ];
 }
 
 #endif // VITATTN_DIALECT_VITATTN_TRANSFORMS_PASSES_TD

@@ -6,17 +6,22 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
-using namespace mlir::vitattn::cpu;
+using namespace mlir::vitattn::emitter;
 
 //===----------------------------------------------------------------------===//
-// Int
+// Bool and Int
 //===----------------------------------------------------------------------===//
+
+Value Bool::materialize(Builder &b) const {
+  return value ? value : arith::ConstantOp::create(b, b.getBoolAttr(constant));
+}
 
 Value Int::materialize(Builder &b) const {
   return value ? value
@@ -32,7 +37,16 @@ Int Int::apply(Int lhs, Int rhs, Fold fold) {
   return {b, Op::create(b, left, right)};
 }
 
-namespace mlir::vitattn::cpu {
+namespace mlir::vitattn::emitter {
+
+Bool operator&(Bool lhs, Bool rhs) {
+  if (lhs.is(false) || rhs.is(true))
+    return lhs;
+  if (rhs.is(false) || lhs.is(true))
+    return rhs;
+  return {*lhs.builder,
+          arith::AndIOp::create(*lhs.builder, lhs.value, rhs.value)};
+}
 
 Int operator+(Int lhs, Int rhs) {
   if (lhs.is(0) || rhs.is(0))
@@ -64,6 +78,26 @@ Int operator%(Int lhs, Int rhs) {
   return Int::apply<arith::RemUIOp>(lhs, rhs, std::modulus());
 }
 
+Int operator^(Int lhs, Int rhs) {
+  return Int::apply<arith::XOrIOp>(lhs, rhs, std::bit_xor());
+}
+
+Bool operator<(Int lhs, Int rhs) {
+  if (lhs.isConstant() && rhs.isConstant())
+    return lhs.constant < rhs.constant;
+  Builder &b = lhs.builder ? *lhs.builder : *rhs.builder;
+  Value left = lhs.materialize(b), right = rhs.materialize(b);
+  return {b, arith::CmpIOp::create(b, arith::CmpIPredicate::slt, left, right)};
+}
+
+Int select(Bool condition, Int ifTrue, Int ifFalse) {
+  if (!condition.value)
+    return condition.constant ? ifTrue : ifFalse;
+  Builder &b = *condition.builder;
+  Value chosen = ifTrue.materialize(b), other = ifFalse.materialize(b);
+  return {b, arith::SelectOp::create(b, condition.value, chosen, other)};
+}
+
 Int min(Int lhs, Int rhs) {
   return Int::apply<arith::MinSIOp>(lhs, rhs, std::ranges::min);
 }
@@ -72,7 +106,7 @@ Int max(Int lhs, Int rhs) {
   return Int::apply<arith::MaxSIOp>(lhs, rhs, std::ranges::max);
 }
 
-} // namespace mlir::vitattn::cpu
+} // namespace mlir::vitattn::emitter
 
 //===----------------------------------------------------------------------===//
 // Vec
@@ -84,24 +118,31 @@ static Vec apply(Vec first, Rest... rest) {
           Op::create(*first.builder, first.value, rest.value...)};
 }
 
-Vec cpu::operator+(Vec lhs, Vec rhs) { return apply<arith::AddFOp>(lhs, rhs); }
-Vec cpu::operator-(Vec lhs, Vec rhs) { return apply<arith::SubFOp>(lhs, rhs); }
-Vec cpu::operator*(Vec lhs, Vec rhs) { return apply<arith::MulFOp>(lhs, rhs); }
-Vec cpu::operator/(Vec lhs, Vec rhs) { return apply<arith::DivFOp>(lhs, rhs); }
-Vec cpu::operator-(Vec operand) { return apply<arith::NegFOp>(operand); }
+Vec emitter::operator+(Vec lhs, Vec rhs) { return apply<arith::AddFOp>(lhs, rhs); }
+Vec emitter::operator-(Vec lhs, Vec rhs) { return apply<arith::SubFOp>(lhs, rhs); }
+Vec emitter::operator*(Vec lhs, Vec rhs) { return apply<arith::MulFOp>(lhs, rhs); }
+Vec emitter::operator/(Vec lhs, Vec rhs) { return apply<arith::DivFOp>(lhs, rhs); }
+Vec emitter::operator-(Vec operand) { return apply<arith::NegFOp>(operand); }
 
-Vec cpu::operator>(Vec lhs, Vec rhs) {
+Vec emitter::operator>(Vec lhs, Vec rhs) {
   return {lhs.builder,
           arith::CmpFOp::create(*lhs.builder, arith::CmpFPredicate::OGT,
                                 lhs.value, rhs.value)};
 }
 
-Vec cpu::fma(Vec lhs, Vec rhs, Vec addend) {
-  return apply<vector::FMAOp>(lhs, rhs, addend);
+Vec emitter::fma(Vec lhs, Vec rhs, Vec addend) {
+  return apply<math::FmaOp>(lhs, rhs, addend);
 }
 
-Vec cpu::select(Vec condition, Vec ifTrue, Vec ifFalse) {
+Vec emitter::select(Vec condition, Vec ifTrue, Vec ifFalse) {
   return apply<arith::SelectOp>(condition, ifTrue, ifFalse);
+}
+
+Vec emitter::select(Bool condition, Vec ifTrue, Vec ifFalse) {
+  if (condition.is(true) || condition.is(false))
+    return condition.is(true) ? ifTrue : ifFalse;
+  Builder &b = *ifTrue.builder;
+  return select(Vec{&b, condition.materialize(b)}, ifTrue, ifFalse);
 }
 
 //===----------------------------------------------------------------------===//
@@ -123,14 +164,14 @@ Pointer Pointer::operator+(Int offset) const {
                              element);
 }
 
-Value Pointer::load(Type type) const {
+Value Pointer::load(Type type, unsigned alignment) const {
   type = type ? type : element;
-  return LLVM::LoadOp::create(*builder, type, address, getAlignment(type));
+  return LLVM::LoadOp::create(*builder, type, address, alignment ? alignment : getAlignment(type));
 }
 
-void Pointer::store(Value value) const {
+void Pointer::store(Value value, unsigned alignment) const {
   LLVM::StoreOp::create(*builder, value, address,
-                        getAlignment(value.getType()));
+                        alignment ? alignment : getAlignment(value.getType()));
 }
 
 void Pointer::prefetch() const {
@@ -153,32 +194,50 @@ Variable::Variable(Vec initial)
 // Builder
 //===----------------------------------------------------------------------===//
 
-cpu::Builder::Builder(Location loc, Block *entry, int64_t lanes)
+emitter::Builder::Builder(Location loc, Block *entry, int64_t lanes)
     : ImplicitLocOpBuilder(loc, entry, entry->end()), entry(entry),
       lanes(lanes) {}
 
-void cpu::Builder::loadSizes(ArrayAttr names, Value array) {
+void emitter::Builder::loadSizes(ArrayAttr names, Value array) {
   for (auto [index, name] :
        llvm::enumerate(names.getAsValueRange<StringAttr>()))
-    sizes[name] = {*this,
-                   (getPointer(array, getI64Type()) + int64_t(index)).load()};
+    setSize(name, (getPointer(array, getI64Type()) + int64_t(index)).load());
 }
 
-Int cpu::Builder::evaluate(const Extent &extent) {
+Int emitter::Builder::evaluate(const Extent &extent) {
   Int product = extent.getFactor();
   for (StringRef name : extent.getSymbols())
     product = product * sizes.at(name);
   return product;
 }
 
-Int cpu::Builder::evaluate(const ExtentSum &sum) {
+Int emitter::Builder::evaluate(const ExtentSum &sum) {
   Int total;
   for (const Extent &term : sum.getTerms())
     total = total + evaluate(term);
   return total;
 }
 
-Pointer cpu::Builder::allocate(Type element, int64_t count) {
+SmallVector<Int> emitter::Builder::getDigits(const Dimension &dimension, Int index) {
+  ArrayRef<Step> steps = dimension.getSteps();
+  SmallVector<Int> digits(steps.size(), index);
+  for (size_t place = steps.size(); place > 1; --place) {
+    Int size = evaluate(steps[place - 1].size);
+    digits[place - 2] = digits[place - 1] / size;
+    digits[place - 1] = digits[place - 1] % size;
+  }
+  return digits;
+}
+
+Int emitter::Builder::getOffset(const Dimension &dimension, Int index) {
+  Int offset;
+  for (auto [digit, step] :
+       llvm::zip_equal(getDigits(dimension, index), dimension.getSteps()))
+    offset = offset + digit * evaluate(step.stride);
+  return offset;
+}
+
+Pointer emitter::Builder::allocate(Type element, int64_t count) {
   InsertionGuard guard(*this);
   setInsertionPointToStart(entry);
   return getPointer(
@@ -187,28 +246,31 @@ Pointer cpu::Builder::allocate(Type element, int64_t count) {
       element);
 }
 
-Vec cpu::Builder::splat(float constant) {
-  return {this, arith::ConstantOp::create(
-                    *this, DenseElementsAttr::get(getVectorType(getF32Type()),
-                                                  constant))};
+Vec emitter::Builder::splat(float constant) {
+  TypedAttr value = getF32FloatAttr(constant);
+  if (auto vector = dyn_cast<VectorType>(getVectorType(getF32Type())))
+    value = DenseElementsAttr::get(vector, constant);
+  return {this, arith::ConstantOp::create(*this, value)};
 }
 
-Vec cpu::Builder::splat(Value scalar) {
+Vec emitter::Builder::splat(Value scalar) {
+  if (lanes == 1)
+    return {this, scalar};
   return {this, vector::BroadcastOp::create(
                     *this, getVectorType(scalar.getType()), scalar)};
 }
 
-Vec cpu::Builder::splat(Int count) {
+Vec emitter::Builder::splat(Int count) {
   return splat(
       arith::SIToFPOp::create(*this, getF32Type(), count.materialize(*this))
           .getResult());
 }
 
-void cpu::Builder::loop(Int begin, Int end, int64_t step,
+void emitter::Builder::loop(Int begin, Int end, int64_t step,
                         function_ref<void(Int)> body) {
   if (begin.isConstant() && end.isConstant() &&
       end.getConstant() - begin.getConstant() <= step) {
-    ifLess(begin, end, [&] { body(begin); });
+    when(begin < end, [&] { body(begin); });
     return;
   }
   Value first = begin.materialize(*this), last = end.materialize(*this);
@@ -219,23 +281,19 @@ void cpu::Builder::loop(Int begin, Int end, int64_t step,
   body({*this, op.getInductionVar()});
 }
 
-void cpu::Builder::ifLess(Int lhs, Int rhs, function_ref<void()> body) {
-  if (lhs.isConstant() && rhs.isConstant()) {
-    if (lhs.getConstant() < rhs.getConstant())
-      body();
+void emitter::Builder::when(Bool condition, function_ref<void()> body) {
+  if (condition.is(false))
     return;
-  }
-  Value left = lhs.materialize(*this), right = rhs.materialize(*this);
-  auto op = scf::IfOp::create(
-      *this,
-      arith::CmpIOp::create(*this, arith::CmpIPredicate::slt, left, right),
-      /*withElseRegion=*/false);
+  if (condition.is(true))
+    return body();
+  auto op = scf::IfOp::create(*this, condition.materialize(*this),
+                              /*withElseRegion=*/false);
   InsertionGuard guard(*this);
   setInsertionPointToStart(op.thenBlock());
   body();
 }
 
-void cpu::Builder::forEachTile(const Interval &range, int64_t tile,
+void emitter::Builder::forEachTile(const Interval &range, int64_t tile,
                                function_ref<void(const Span &)> body) {
   Int total = evaluate(range.total);
   Int remainder = range.total.getFactor() % tile == 0 ? 0 : total % tile;
@@ -247,11 +305,11 @@ void cpu::Builder::forEachTile(const Interval &range, int64_t tile,
   if (remainder.is(0))
     return;
   int64_t bound = remainder.isConstant() ? remainder.getConstant() : tile - 1;
-  ifLess(wholeEnd, range.end,
+  when(wholeEnd < range.end,
          [&] { body({total - remainder, remainder, bound, tile}); });
 }
 
-void cpu::Builder::forEachRowTile(const Interval &range, int64_t tile,
+void emitter::Builder::forEachRowTile(const Interval &range, int64_t tile,
                                   function_ref<void(const Span &)> body) {
   if (!range.begin.isConstant() || !range.end.isConstant())
     return forEachTile(range, tile, body);
@@ -263,7 +321,7 @@ void cpu::Builder::forEachRowTile(const Interval &range, int64_t tile,
   loop(middle, range.end, rows, [&](Int begin) { body({begin, rows, rows}); });
 }
 
-void cpu::Builder::forEachColumnTile(const Interval &range, int64_t tile,
+void emitter::Builder::forEachColumnTile(const Interval &range, int64_t tile,
                                      function_ref<void(ArrayRef<Span>)> body) {
   forEachTile(range, tile, [&](const Span &span) {
     if (!span.size.isConstant()) {

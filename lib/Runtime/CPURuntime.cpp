@@ -1,4 +1,4 @@
-//===- Runtime.cpp - The C interface of a compiled model ------------------===//
+//===- CPURuntime.cpp - The C interface of a model for a CPU --------------===//
 //
 // This file and the thread pool are built to bitcode and linked into every
 // model. They run before the CPU has been checked and must not need the C++
@@ -14,15 +14,23 @@
 #include <algorithm>
 #include <cpuid.h>
 #include <cstdlib>
-#include <cstring>
-#include <fcntl.h>
 #include <new>
-#include <unistd.h>
 
 using namespace mlir::vitattn::runtime;
 
-/// Leaves room for element sizes, padding and every worker's scratch memory.
-static constexpr double kMaxElements = 0x1p44;
+// What the compiler generates besides Model.h.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+/// The instruction sets that the kernels use, by position in CPUFeatures.def.
+extern const uint64_t vitattn_model_features;
+int64_t vitattn_model_workspace_bytes(const int64_t *sizes, int64_t workers);
+/// Calls `parallelFor` once for each dispatch, in order.
+void vitattn_model_run(void *const *tensors, const int64_t *sizes,
+                       void *workspace, const void *weights,
+                       ParallelFor parallelFor,
+                       void *pool);
+}
+// NOLINTEND(readability-identifier-naming)
 
 struct mlir::vitattn::runtime::Context {
   ThreadPool pool;
@@ -61,35 +69,10 @@ static int checkCPU() {
   return Success;
 }
 
-static size_t getWeightFileBytes() {
-  size_t weights = vitattn_model_file_header.bytes;
-  return weights == 0 ? 0 : sizeof(WeightFileHeader) + weights;
-}
-
-static const void *skipHeader(const void *file) {
-  return static_cast<const WeightFileHeader *>(file) + 1;
-}
-
-static int checkWeightFile(const void *file, size_t bytes) {
-  const WeightFileHeader &header = vitattn_model_file_header;
-  if (bytes < sizeof(header) || std::memcmp(file, &header, sizeof(header)) != 0)
-    return WrongWeights;
-  if (bytes != getWeightFileBytes() ||
-      getChecksum(skipHeader(file), header.bytes) != header.checksum)
-    return DamagedWeights;
-  return Success;
-}
-
 static int makePlan(int workers, const int64_t *sizes, Plan &plan) {
-  if (!sizes && vitattn_model_size_count > 0)
-    return NullPointer;
-  for (int64_t index = 0; index < vitattn_model_size_count; ++index) {
-    if (sizes[index] < 1)
-      return BadSize;
-    plan.sizes[index] = sizes[index];
-  }
-  if (vitattn_model_elements(sizes) > kMaxElements)
-    return BadSize;
+  if (int status = checkSizes(sizes))
+    return status;
+  std::copy_n(sizes, vitattn_model_size_count, plan.sizes);
   plan.weights = getWeightFileBytes() == 0 ? vitattn_model_weights : nullptr;
   plan.workspaceBytes =
       vitattn_model_workspace_bytes(sizes, workers) + kCacheLine;
@@ -134,8 +117,7 @@ static void runSerially(void *, int64_t count, TaskFunction task,
 extern "C" int vitattn_api_execute(const Plan *plan, void *workspace,
                                    ParallelFor parallelFor, void *pool,
                                    void *const *tensors) {
-  if (!plan || !workspace || !tensors ||
-      std::count(tensors, tensors + vitattn_model_tensor_count, nullptr) > 0)
+  if (!plan || !workspace || !areTensors(tensors))
     return NullPointer;
   if (plan->workspaceBytes == 0 || !plan->weights)
     return BadPlan;
@@ -164,24 +146,6 @@ static int reserve(Context &context, const int64_t *sizes, Plan &plan) {
   return context.workspace ? Success : OutOfMemory;
 }
 
-/// The file is read, not mapped, so that nothing can change it after the check.
-static int loadWeights(Context &context, const char *path) {
-  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0)
-    return CannotReadWeights;
-  // Asking for one byte more finds a file that is too long.
-  size_t room = getWeightFileBytes() + 1, bytes = 0;
-  auto *file =
-      static_cast<char *>(context.weightFile = allocateWorkspace(room));
-  ssize_t count = 0;
-  while (file && (count = read(descriptor, file + bytes, room - bytes)) > 0)
-    bytes += count;
-  close(descriptor);
-  if (!file)
-    return OutOfMemory;
-  return count < 0 ? CannotReadWeights : checkWeightFile(file, bytes);
-}
-
 extern "C" int vitattn_api_create(int threads, Context **context) {
   return vitattn_api_create_from_file(threads, vitattn_model_file_name,
                                       context);
@@ -205,7 +169,7 @@ extern "C" int vitattn_api_create_from_file(int threads,
   auto *created = new (memory) Context;
   int status = created->pool.start(threads);
   if (status == Success && getWeightFileBytes() > 0)
-    status = loadWeights(*created, weightsPath);
+    status = readWeightFile(weightsPath, created->weightFile);
   if (Plan plan{}; status == Success && vitattn_model_size_count == 0)
     status = reserve(*created, nullptr, plan);
   if (status == Success)
@@ -237,28 +201,12 @@ extern "C" void vitattn_api_destroy(Context *context) {
 
 extern "C" const char *vitattn_api_status_text(int status) {
   switch (status) {
-  case Success:
-    return "success";
-  case NullPointer:
-    return "a pointer is null";
-  case BadSize:
-    return "a run-time size is below 1, or so large that the tensors would "
-           "have more than 2^44 elements";
   case BadThreadCount:
     return "the number of threads is out of range; use 1 to 1024";
-  case OutOfMemory:
-    return "out of memory";
   case CannotStartThread:
     return "cannot start a thread; ask for fewer";
   case BadPlan:
     return "the plan was not prepared successfully, or lacks its weights";
-  case CannotReadWeights:
-    return "cannot read the model's .weights file; run in its folder, or pass "
-           "its path to create_from_file";
-  case WrongWeights:
-    return "this is not the .weights file that was compiled with the model";
-  case DamagedWeights:
-    return "the .weights file is damaged or cut short; copy it again";
   default:
     break;
   }
@@ -267,5 +215,5 @@ extern "C" const char *vitattn_api_status_text(int status) {
   if (status == MissingCPUFeature + position++)                                \
     return "this CPU lacks " name "; compile the model with another --cpu";
 #include "vitattn/Runtime/CPUFeatures.def"
-  return "unknown status";
+  return getCommonStatusText(status);
 }

@@ -6,17 +6,36 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_BUILDER_H
-#define VITATTN_LIB_CONVERSION_EXECTOCPU_BUILDER_H
+#ifndef VITATTN_LIB_CONVERSION_EMITTER_BUILDER_H
+#define VITATTN_LIB_CONVERSION_EMITTER_BUILDER_H
 
-#include "vitattn/Dialect/VitAttn/IR/Extent.h"
+#include "vitattn/Dialect/VitAttn/IR/Layout.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringMap.h"
 
-namespace mlir::vitattn::cpu {
+namespace mlir::vitattn::emitter {
 
 class Builder;
+class Int;
+
+/// A truth value, known now or at run time.
+class Bool {
+public:
+  Bool(bool constant) : constant(constant) {}
+  Bool(Builder &builder, Value value) : builder(&builder), value(value) {}
+
+  bool is(bool other) const { return !value && constant == other; }
+  Value materialize(Builder &b) const;
+
+  friend Bool operator&(Bool lhs, Bool rhs);
+  friend Int select(Bool condition, Int ifTrue, Int ifFalse);
+
+private:
+  bool constant = false;
+  Builder *builder = nullptr;
+  Value value;
+};
 
 /// A 64-bit integer, known now or at run time. Division takes it as unsigned.
 class Int {
@@ -37,6 +56,9 @@ public:
   friend Int operator*(Int lhs, Int rhs);
   friend Int operator/(Int lhs, Int rhs);
   friend Int operator%(Int lhs, Int rhs);
+  friend Int operator^(Int lhs, Int rhs);
+  friend Bool operator<(Int lhs, Int rhs);
+  friend Int select(Bool condition, Int ifTrue, Int ifFalse);
   friend Int min(Int lhs, Int rhs);
   friend Int max(Int lhs, Int rhs);
 
@@ -49,11 +71,12 @@ private:
   Value value;
 };
 
+Int select(Bool condition, Int ifTrue, Int ifFalse);
 Int min(Int lhs, Int rhs);
 Int max(Int lhs, Int rhs);
 inline Int divideCeil(Int lhs, Int rhs) { return (lhs + (rhs - 1)) / rhs; }
 
-/// A vector register.
+/// A register: a vector on a CPU, and one thread's scalar on a GPU.
 struct Vec {
   Builder *builder = nullptr;
   Value value;
@@ -69,6 +92,7 @@ Vec operator>(Vec lhs, Vec rhs);
 /// Returns `lhs * rhs + addend`.
 Vec fma(Vec lhs, Vec rhs, Vec addend);
 Vec select(Vec condition, Vec ifTrue, Vec ifFalse);
+Vec select(Bool condition, Vec ifTrue, Vec ifFalse);
 /// Returns `best` wherever `candidate` is NaN, which takes one instruction.
 inline Vec max(Vec best, Vec candidate) {
   return select(candidate > best, candidate, best);
@@ -81,9 +105,10 @@ struct Pointer {
   Type element;
 
   Pointer operator+(Int offset) const;
-  /// Loads the element, or another type from its address.
-  Value load(Type type = nullptr) const;
-  void store(Value value) const;
+  /// Loads the element, or another type from its address. The alignment is the
+  /// element's, unless one is given.
+  Value load(Type type = nullptr, unsigned alignment = 0) const;
+  void store(Value value, unsigned alignment = 0) const;
 
   /// Starts to fetch the cache line into L2. Any address is safe.
   void prefetch() const;
@@ -93,7 +118,7 @@ struct Pointer {
   Vec loadSplat() const;
 };
 
-/// A vector that loops may update. LLVM keeps it in a register.
+/// A value that loops may update. LLVM keeps it in a register.
 class Variable {
 public:
   explicit Variable(Vec initial);
@@ -113,7 +138,7 @@ struct Interval {
 /// A few consecutive indices, for which code is unrolled.
 struct Span {
   Int begin;
-  /// At least 1 and at most `bound`; equal to it whenever constant.
+  /// At least 1 and at most `bound`.
   Int size = 1;
   int64_t bound = 1;
   /// A number that divides `begin`.
@@ -124,24 +149,34 @@ struct Span {
   Int operator[](int64_t position) const {
     return begin + (position == 0 ? 0 : min(position, size - 1));
   }
+  /// Says whether a position below `bound` is also below `size`.
+  Bool contains(Int position) const {
+    return size.is(bound) ? true : position < size;
+  }
 };
 
 /// Emits into one function.
 class Builder : public ImplicitLocOpBuilder {
 public:
-  /// Starts at the end of `entry`, with vectors of `lanes` elements.
+  /// Starts at the end of `entry`, with vectors of `lanes` elements, or with
+  /// scalars if that is 1.
   Builder(Location loc, Block *entry, int64_t lanes = 1);
 
   Block *getEntry() const { return entry; }
   int64_t getLanes() const { return lanes; }
-  VectorType getVectorType(Type element) const {
-    return VectorType::get({lanes}, element);
+  Type getVectorType(Type element) const {
+    return lanes == 1 ? element : VectorType::get({lanes}, element);
   }
 
+  void setSize(StringRef name, Value size) { sizes[name] = {*this, size}; }
   /// Reads the run-time sizes from an array that has them in order of `names`.
   void loadSizes(ArrayAttr names, Value array);
   Int evaluate(const Extent &extent);
   Int evaluate(const ExtentSum &sum);
+  /// Returns the digits of `index` in the mixed radix of `dimension`.
+  SmallVector<Int> getDigits(const Dimension &dimension, Int index);
+  /// Returns how many elements into `dimension` the given index lies.
+  Int getOffset(const Dimension &dimension, Int index);
   Interval getInterval(const Extent &size) { return {0, evaluate(size), size}; }
 
   Pointer getPointer(Value address, Type element) {
@@ -156,7 +191,7 @@ public:
   Vec splat(Int count);
 
   void loop(Int begin, Int end, int64_t step, function_ref<void(Int)> body);
-  void ifLess(Int lhs, Int rhs, function_ref<void()> body);
+  void when(Bool condition, function_ref<void()> body);
 
   /// Covers `range`, which starts at a multiple of `tile`, with whole tiles and
   /// then the dimension's remainder.
@@ -177,6 +212,6 @@ private:
   llvm::StringMap<Int> sizes;
 };
 
-} // namespace mlir::vitattn::cpu
+} // namespace mlir::vitattn::emitter
 
-#endif // VITATTN_LIB_CONVERSION_EXECTOCPU_BUILDER_H
+#endif // VITATTN_LIB_CONVERSION_EMITTER_BUILDER_H

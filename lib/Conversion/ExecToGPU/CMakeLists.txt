@@ -1,0 +1,19 @@
+vitattn_add_library(VitAttnExecToGPU
+  AttentionEmitter.cpp
+  ExecToGPU.cpp
+  GPUToNVVM.cpp
+  LayerEmitter.cpp
+  MapEmitter.cpp
+  MatmulEmitter.cpp
+  Matrix.cpp
+  Pipeline.cpp
+  Product.cpp
+  RegisterTile.cpp
+  RowEmitters.cpp
+  SharedTile.cpp
+  Softmax.cpp
+  ThreadBlock.cpp
+  WarpProduct.cpp
+  WarpgroupProduct.cpp
+  LINK VitAttnEmitter VitAttnMachines
+)

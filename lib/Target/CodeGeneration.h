@@ -1,0 +1,26 @@
+//===- CodeGeneration.h - LLVM's steps, for any machine ---------*- C++ -*-===//
+
+#ifndef VITATTN_LIB_TARGET_CODEGENERATION_H
+#define VITATTN_LIB_TARGET_CODEGENERATION_H
+
+#include "mlir/IR/Operation.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace mlir::vitattn {
+
+/// The target for `triple` must have been initialised.
+std::unique_ptr<llvm::TargetMachine> createMachine(StringRef triple, StringRef processor, StringRef features);
+
+/// Translates a module in the LLVM dialect. Returns null after an error.
+std::unique_ptr<llvm::Module> translate(Operation *module, llvm::LLVMContext &context,
+                                        const llvm::TargetMachine &machine, StringRef name);
+
+/// Runs a pipeline, written as `opt -passes` takes it.
+void optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipeline);
+
+void generateCode(llvm::Module &module, llvm::TargetMachine &machine,
+                  llvm::CodeGenFileType type, llvm::raw_pwrite_stream &os);
+
+} // namespace mlir::vitattn
+
+#endif // VITATTN_LIB_TARGET_CODEGENERATION_H
