@@ -46,7 +46,7 @@ static void forEachAddress(Warp &warp, const Instruction &instruction,
       warp.readAddresses(instruction.values[instruction.resultCount]);
   forEachLane(mask, [&](unsigned lane) {
     uint64_t address = addresses[lane];
-    if (instruction.mode || address - kSharedWindow <= UINT32_MAX)
+    if (instruction.mode || isInSharedWindow(address))
       function(lane, uint32_t(address));
     else
       warp.fail(IllegalAddress, lane, "the mbarrier is not in shared memory");
@@ -55,10 +55,7 @@ static void forEachAddress(Warp &warp, const Instruction &instruction,
 
 static void writeMark(Warp &warp, unsigned lane, uint32_t address,
                       uint64_t mark) {
-  if (uint8_t *data = warp.block.shared.access(
-          warp, warp.makeAccess(Access::Write, kLaneBits[lane]), address,
-          sizeof(mark)))
-    std::memcpy(data, &mark, sizeof(mark));
+  warp.block.shared.store(warp, lane, address, &mark, sizeof(mark));
 }
 
 static void initialize(Warp &warp, const Instruction &instruction,

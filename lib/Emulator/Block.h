@@ -14,6 +14,10 @@ namespace mlir::vitattn::emulator {
 inline constexpr uint64_t kSharedWindow = uint64_t(1) << 40;
 inline constexpr uint64_t kParameterWindow = uint64_t(1) << 41;
 
+inline bool isInSharedWindow(uint64_t address) {
+  return address - kSharedWindow <= UINT32_MAX;
+}
+
 struct Launch {
   const Kernel *kernel;
   Extent grid, block;

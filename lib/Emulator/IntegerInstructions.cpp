@@ -171,6 +171,25 @@ static Handler decodeBits(Decoder &decoder) {
   return decodeLogic<Bits>(decoder);
 }
 
+template <typename T, typename Function>
+static Handler decodeHalves(Decoder &decoder, Function) {
+  return lanewise(decoder, [](uint32_t a, uint32_t b) {
+    return uint32_t(Function()(T(a >> 16), T(b >> 16))) << 16 |
+           uint16_t(Function()(T(a), T(b)));
+  });
+}
+
+template <typename T>
+static Handler decodePair(Decoder &decoder) {
+  if (decoder.takeOpcode("add"))
+    return decodeHalves<T>(decoder, std::plus());
+  if (decoder.takeOpcode("min"))
+    return decodeHalves<T>(decoder, [](T a, T b) { return std::min(a, b); });
+  if (decoder.takeOpcode("max"))
+    return decodeHalves<T>(decoder, [](T a, T b) { return std::max(a, b); });
+  return nullptr;
+}
+
 Handler emulator::decodeInteger(Decoder &decoder) {
   if (decoder.takeOpcode("prmt.b32"))
     return lanewise(decoder, [](uint32_t a, uint32_t b, uint32_t selectors) {
@@ -184,6 +203,11 @@ Handler emulator::decodeInteger(Decoder &decoder) {
     return decodeFunnelShift<false, false>(decoder);
   if (decoder.takeOpcode("shf.r.clamp.b32"))
     return decodeFunnelShift<false, true>(decoder);
+
+  if (decoder.take("s16x2"))
+    return decodePair<int16_t>(decoder);
+  if (decoder.take("u16x2"))
+    return decodePair<uint16_t>(decoder);
 
   Type type;
   if (!decoder.takeType(type))

@@ -25,11 +25,14 @@ static uint64_t getWindow(unsigned space) {
                               : 0;
 }
 
+static bool isShared(unsigned space, uint64_t address) {
+  return space == Shared || (space == Generic && isInSharedWindow(address));
+}
+
 /// Returns where one lane's bytes are, or null after failing.
 static uint8_t *locate(Warp &warp, unsigned lane, unsigned space,
                        uint64_t address, unsigned bytes, Access::Kind kind) {
-  if (space == Shared ||
-      (space == Generic && address - kSharedWindow <= UINT32_MAX))
+  if (isShared(space, address))
     return warp.block.shared.access(
         warp, warp.makeAccess(kind, kLaneBits[lane]), address, bytes);
   return warp.block.access(warp, lane, address + getWindow(space), bytes,
@@ -55,15 +58,20 @@ static void load(Warp &warp, const Instruction &instruction, LaneMask mask) {
 template <typename T, unsigned Count>
 static void store(Warp &warp, const Instruction &instruction, LaneMask mask) {
   Lanes<uint64_t> addresses = warp.readAddresses(instruction.values.front());
-  std::array<Lanes<T>, Count> elements;
-  for (unsigned index = 0; index < Count; ++index)
-    elements[index] = warp.read<T>(instruction.values[1 + index]);
+  Lanes<std::array<T, Count>> vectors;
+  for (unsigned index = 0; index < Count; ++index) {
+    Lanes<T> elements = warp.read<T>(instruction.values[1 + index]);
+    for (unsigned lane = 0; lane < kLanes; ++lane)
+      vectors[lane][index] = elements[lane];
+  }
+  constexpr unsigned kBytes = Count * sizeof(T);
   forEachLane(mask, [&](unsigned lane) {
-    if (uint8_t *data = locate(warp, lane, instruction.mode, addresses[lane],
-                               Count * sizeof(T), Access::Write))
-      for (unsigned index = 0; index < Count; ++index)
-        std::memcpy(data + index * sizeof(T), &elements[index][lane],
-                    sizeof(T));
+    if (isShared(instruction.mode, addresses[lane]))
+      warp.block.shared.store(warp, lane, addresses[lane], &vectors[lane],
+                              kBytes);
+    else if (uint8_t *data = locate(warp, lane, instruction.mode,
+                                    addresses[lane], kBytes, Access::Write))
+      std::memcpy(data, &vectors[lane], kBytes);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "Block.h"
 
+#include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <cstring>
@@ -126,9 +127,8 @@ static void addRead(llvm::SmallVectorImpl<Access> &reads, const Access &read) {
 uint8_t *SharedMemory::access(Warp &warp, const Access &access,
                               uint32_t address, unsigned bytes) {
   uint32_t offset = address - kSharedBase;
-  bool isInside = offset < size && bytes <= size - offset;
   if (!warp.checkAddress(std::countr_zero(access.lanes), "shared", address,
-                         bytes, isInside))
+                         bytes, contains(offset, bytes)))
     return nullptr;
 
   bool isWrite = access.kind >= Access::Write;
@@ -148,6 +148,25 @@ uint8_t *SharedMemory::access(Warp &warp, const Access &access,
   if (isWrite && bytes == kChunkBytes)
     chunks[offset / kChunkBytes].truncate(1);
   return &data[offset];
+}
+
+void SharedMemory::store(Warp &warp, unsigned lane, uint32_t address,
+                         const void *source, unsigned bytes) {
+  Access write = warp.makeAccess(Access::Write, kLaneBits[lane]);
+  uint32_t offset = address - kSharedBase;
+  auto isRepeated = [&](const History &history) {
+    const Access &last = history.write;
+    return last.line == write.line && last.warp == write.warp &&
+           last.time == write.time && history.reads.empty();
+  };
+  if ((offset & (bytes - 1)) == 0 && contains(offset, bytes) &&
+      llvm::all_of(getHistories(offset, bytes), isRepeated) &&
+      std::memcmp(&data[offset], source, bytes) == 0) {
+    for (History &history : getHistories(offset, bytes))
+      history.write.lanes |= write.lanes;
+  } else if (uint8_t *target = access(warp, write, address, bytes)) {
+    std::memcpy(target, source, bytes);
+  }
 }
 
 void SharedMemory::land(const Access &write, uint32_t address, unsigned bytes) {

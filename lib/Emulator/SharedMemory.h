@@ -44,6 +44,11 @@ public:
   uint8_t *access(Warp &warp, const Access &access, uint32_t address,
                   unsigned bytes);
 
+  /// Writes for one lane. It is no race when several lanes write the same bytes
+  /// with one instruction.
+  void store(Warp &warp, unsigned lane, uint32_t address, const void *source,
+             unsigned bytes);
+
   /// Replaces the `PendingCopy` to these bytes with `write`.
   void land(const Access &write, uint32_t address, unsigned bytes);
 
@@ -58,6 +63,9 @@ private:
   /// none while the block has not touched it.
   using Chunk = llvm::SmallVector<History, 1>;
 
+  bool contains(uint32_t offset, unsigned bytes) const {
+    return offset < size && bytes <= size - offset;
+  }
   llvm::MutableArrayRef<History> getHistories(uint32_t offset, unsigned bytes);
 
   uint32_t size;

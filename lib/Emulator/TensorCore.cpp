@@ -70,12 +70,12 @@ accumulate(const LeftTile &left, const RightTile &right, unsigned depth,
     float *odd = &accumulators[first / 8 * 2 + 1][first % 8 * 4];
     Doubles sums[kRows];
     for (size_t row = 0; row < kRows; ++row) {
-      Floats addends;
-      __builtin_memcpy(&addends, even + 4 * row, sizeof(addends) / 2);
-      auto halves = addends.lo;
-      __builtin_memcpy(&halves, odd + 4 * row, sizeof(halves));
-      addends.even = addends.lo;
-      addends.odd = halves;
+      Floats addends{};
+      auto evenAddends = addends.even, oddAddends = addends.odd;
+      __builtin_memcpy(&evenAddends, even + 4 * row, sizeof(evenAddends));
+      __builtin_memcpy(&oddAddends, odd + 4 * row, sizeof(oddAddends));
+      addends.even = evenAddends;
+      addends.odd = oddAddends;
       sums[row] = __builtin_convertvector(addends, Doubles);
     }
     for (size_t step = 0; step < depth; ++step) {
