@@ -6,4 +6,5 @@ add_test(NAME lit
   COMMAND ${Python3_EXECUTABLE} ${VITATTN_LIT} -sv
     ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_BINARY_DIR}/examples)
 
+add_subdirectory(Emulator)
 add_subdirectory(Unit)

@@ -9,6 +9,7 @@ import lit.formats
 
 is_examples = os.path.basename(config.test_exec_root) == "examples"
 examples = os.path.join(config.source_root, "docs", "examples")
+emulator = os.path.join(config.build_root, "lib", "vitattn", "emulator")
 
 config.name = "examples" if is_examples else "vitattn"
 config.test_source_root = examples if is_examples else os.path.dirname(__file__)
@@ -25,6 +26,7 @@ config.substitutions += [
         "rm -rf %t && mkdir %t && cd %t && PYTHONPATH=%S/Inputs %python %s",
     ),
     ("%examples", shlex.quote(examples)),
+    ("%emulator", shlex.quote(emulator)),
     ("%source", shlex.quote(config.source_root)),
     ("%build", shlex.quote(config.build_root)),
     ("%python", shlex.quote(config.python)),
@@ -35,6 +37,8 @@ config.substitutions += [
 
 if shutil.which("qemu-x86_64"):
     config.available_features.add("qemu")
+if shutil.which("ptxas"):
+    config.available_features.add("ptxas")
 if (
     subprocess.run([config.python, "-c", "import numpy, onnx"], check=False).returncode
     == 0
