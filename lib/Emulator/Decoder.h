@@ -32,7 +32,10 @@ public:
   llvm::StringRef takeStartingWith(llvm::StringRef prefix);
   /// Takes the first type that is left.
   bool takeType(Type &type);
-  bool takeShared() { return take("shared") || take("shared::cta"); }
+  /// A cluster is one block here, so its shared memory is the block's.
+  bool takeShared() {
+    return takeOneOf({"shared", "shared::cta", "shared::cluster"}).has_value();
+  }
   bool isDone() const { return words.empty(); }
 
   /// Returns whether the operands have these numbers of scalars.

@@ -191,6 +191,10 @@ static Handler decodePair(Decoder &decoder) {
 }
 
 Handler emulator::decodeInteger(Decoder &decoder) {
+  if (decoder.takeOpcode("prmt.b32.f4e"))
+    return lanewise(decoder, [](uint32_t a, uint32_t b, uint32_t first) {
+      return permuteBytes(a, b, 0x3210 + first % 4 * 0x1111);
+    });
   if (decoder.takeOpcode("prmt.b32"))
     return lanewise(decoder, [](uint32_t a, uint32_t b, uint32_t selectors) {
       return permuteBytes(a, b, selectors);

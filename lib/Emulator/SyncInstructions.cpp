@@ -89,6 +89,10 @@ static void fenceProxy(Warp &warp, const Instruction &, LaneMask mask) {
   warp.clocks.fenceProxy(mask);
 }
 
+static void trap(Warp &warp, const Instruction &, LaneMask mask) {
+  warp.fail(LaunchFailed, std::countr_zero(mask), "trap");
+}
+
 static Handler decodeBlockBarrier(Decoder &decoder) {
   decoder.take("cta");
   decoder.take("aligned");
@@ -102,6 +106,8 @@ static Handler decodeBlockBarrier(Decoder &decoder) {
 
 Handler emulator::decodeSynchronization(Decoder &decoder) {
   Instruction &instruction = decoder.instruction;
+  if (decoder.takeOpcode("trap"))
+    return trap;
   if (decoder.takeOpcode("bar.warp.sync")) {
     instruction.flow = Flow::Members;
     return decoder.hasOperands({1}) ? synchronizeLanes : nullptr;
@@ -126,7 +132,7 @@ Handler emulator::decodeSynchronization(Decoder &decoder) {
   if (decoder.takeOpcode("fence.proxy.async")) {
     if (decoder.take("global"))
       return doNothing;
-    decoder.takeOneOf({"shared::cta", "shared::cluster"});
+    decoder.takeShared();
     return fenceProxy;
   }
   if (decoder.takeOpcode("fence.mbarrier_init.release.cluster"))

@@ -32,6 +32,7 @@ static constexpr Example kExamples[] = {
     {"bfe.u32 %r0, -1, 28, 8;", 15},
     {"bfi.b32 %r0, 0, -1, 4, 8;", 0xFFFFF00F},
     {"prmt.b32 %r0, 0x03020180, 0x07060504, 0x8174U;", 0xFF010704},
+    {"prmt.b32.f4e %r0, 0x03020100, 0x07060504, 7;", 0x06050403},
     {"mov.b16 %h0, -1; mov.b16 %h1, 2; mov.b32 %r0, {%h0, %h1};", 0x2FFFF},
     {"{ .reg .b32 %t; mov.b32 %t, 9; } mov.b32 %r0, %t;", 5},
     {"st.shared.b8 [%slot], 0x80; ld.shared.s8 %d0, [%slot];"
@@ -78,6 +79,11 @@ TEST_F(Instructions, GiveTheManualsResults) {
         << code;
     EXPECT_EQ(download()[5], result) << code;
   }
+}
+
+TEST_F(Instructions, Trap) {
+  EXPECT_TRUE(
+      faults("@%first trap;", LaunchFailed, "thread 0, PTX line 100: trap"));
 }
 
 TEST_F(Instructions, UnknownOnesDoNotLoad) {

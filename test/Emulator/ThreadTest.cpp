@@ -62,7 +62,8 @@ TEST_F(Threads, BoundsAndAlignment) {
 TEST_F(Threads, GenericAddressesReachSharedMemory) {
   ASSERT_TRUE(passes(R"(
     cvt.u64.u32 %d0, %slot; cvta.shared.u64 %d0, %d0; st.b32 [%d0], %t;
-    cvta.to.shared.u64 %d0, %d0; ld.shared.b32 %r0, [%d0]; st.b32 [%mine], %r0;)"));
+    cvta.to.shared::cluster.u64 %d0, %d0; ld.shared.b32 %r0, [%d0];
+    st.b32 [%mine], %r0;)"));
   EXPECT_EQ(download()[37], 37U);
 }
 
