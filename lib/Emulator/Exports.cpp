@@ -52,8 +52,8 @@ static int call(Arguments... arguments) {
   extern "C" {                                                                 \
   using Type##symbol = int(__VA_ARGS__);                                       \
   Type##symbol *resolve##symbol() { return call<&Device::member>; }            \
-  [[gnu::visibility("default"),                                                \
-    gnu::ifunc("resolve" #symbol)]] int symbol(__VA_ARGS__);                   \
+  [[gnu::visibility("default"), gnu::ifunc("resolve" #symbol)]] int            \
+      member##Export(__VA_ARGS__) asm(#symbol);                                \
   }
 #define CUDA_FUNCTION(...) EXPORT(__VA_ARGS__)
 #include "vitattn/Runtime/CUDADriver.def"

@@ -63,13 +63,13 @@ template <bool HasBytes = false, typename Function>
 auto withInteger(Type type, Function function) -> decltype(function(0)) {
   bool isSigned = type.kind == Type::Signed;
   if (type.bits == 64)
-    return isSigned ? function(int64_t()) : function(uint64_t());
+    return isSigned ? function(int64_t(0)) : function(uint64_t(0));
   if (type.bits == 32 || type.isPair || type.kind == Type::Predicate)
-    return isSigned ? function(int32_t()) : function(uint32_t());
+    return isSigned ? function(int32_t(0)) : function(uint32_t(0));
   if (type.bits == 16)
-    return isSigned ? function(int16_t()) : function(uint16_t());
+    return isSigned ? function(int16_t(0)) : function(uint16_t(0));
   if constexpr (HasBytes)
-    return isSigned ? function(int8_t()) : function(uint8_t());
+    return isSigned ? function(int8_t(0)) : function(uint8_t(0));
   else
     return {};
 }

@@ -35,7 +35,8 @@ TEST_F(Threads, EveryBlockRunsOnceFromAFreshState) {
     ld.shared.b32 %r1, [%s]; st.shared.b32 [%s], %t;
     and.b32 %r1, %r1, %r2; mov.u32 %r2, 0;
     mov.u32 %r0, %ctaid.x; mad.wide.u32 %d0, %r0, 4, %out;
-    ld.global.b32 %r3, [%d0]; add.u32 %r3, %r3, %r1; st.global.b32 [%d0], %r3;)"));
+    ld.global.b32 %r3, [%d0]; add.u32 %r3, %r3, %r1;
+    st.global.b32 [%d0], %r3;)"));
   ASSERT_EQ(launch(kernel, 1, kWords), Success);
   EXPECT_EQ(download(), std::vector<uint32_t>(kWords, uint32_t(-2)));
 }
