@@ -145,6 +145,10 @@ SmallVector<Tensor, 2> Arguments::getOutputs() const {
   return outputs;
 }
 
+double vitattn::getErrorBound(StringRef precision) {
+  return StringSwitch<double>(precision).Case("bf16", 1.5e-2).Case("f16", 2e-3).Default(1e-5);
+}
+
 FailureOr<SmallVector<Tensor, 2>>
 vitattn::runReference(ModuleOp model, ArrayRef<Tensor> inputs,
                       ArrayRef<int64_t> sizes) {

@@ -11,6 +11,9 @@ add_executable(vitattn-unit-tests
 )
 vitattn_configure(vitattn-unit-tests
   VitAttnDriver VitAttnThreadPool GTest::gtest_main)
+add_dependencies(vitattn-unit-tests VitAttnEmulator)
+set_source_files_properties(Harness.cpp PROPERTIES
+  COMPILE_DEFINITIONS VITATTN_EMULATOR="$<TARGET_FILE:VitAttnEmulator>")
 set_target_properties(vitattn-unit-tests PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 gtest_discover_tests(vitattn-unit-tests)

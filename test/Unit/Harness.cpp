@@ -3,6 +3,7 @@
 #include "Harness.h"
 
 #include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
+#include "vitattn/Driver/GPUCall.h"
 #include "vitattn/Driver/Npy.h"
 #include "vitattn/Pipelines/Pipelines.h"
 #include "vitattn/Runtime/ThreadPool.h"
@@ -30,15 +31,15 @@ Tensor test::makeTensor(ArrayRef<int64_t> shape, ArrayRef<double> values) {
 }
 
 testing::AssertionResult test::isClose(const Tensor &actual,
-                                       const Tensor &expected) {
+                                       const Tensor &expected, double tolerance) {
   double error = reference::getRelativeError(actual, expected);
-  return testing::AssertionResult(error <= kTolerance)
+  return testing::AssertionResult(error <= tolerance)
          << "the relative error is " << error;
 }
 
 testing::AssertionResult test::areWeights(const Tensor &actual,
-                                          const Tensor &expected) {
-  if (testing::AssertionResult close = isClose(actual, expected); !close)
+                                          const Tensor &expected, double tolerance) {
+  if (testing::AssertionResult close = isClose(actual, expected, tolerance); !close)
     return close;
   size_t width = actual.shape.back();
   for (size_t first = 0; first < actual.values.size(); first += width) {
@@ -133,14 +134,23 @@ Tensors Model::finish(ValueRange results) {
 // Running
 //===----------------------------------------------------------------------===//
 
-ArrayRef<Mode> test::getModes() {
-  static const Mode modes[] = {{"native", "", true},
-                               {"native", "", false},
-                               {"native", "x86-64-v4", true},
-                               {"native", "x86-64-v4", false},
-                               {"x86-64", "", true}};
-  return modes;
-}
+static const Mode kModes[] = {{"native", "", true},
+                              {"native", "", false},
+                              {"native", "x86-64-v4", true},
+                              {"native", "x86-64-v4", false},
+                              {"x86-64", "", true},
+                              {"native", "", true, "sm_80"},
+                              {"native", "", true, "sm_90a"},
+                              {"native", "", true, "sm_80", "bf16"},
+                              {"native", "", true, "sm_90a", "bf16"},
+                              {"native", "", true, "sm_80", "f16"},
+                              {"native", "", true, "sm_90a", "f16"}};
+
+ArrayRef<Mode> test::getCPUModes() { return ArrayRef(kModes).take_front(5); }
+ArrayRef<Mode> test::getModes() { return ArrayRef(kModes).take_front(7); }
+ArrayRef<Mode> test::getGPUModes() { return ArrayRef(kModes).drop_front(5); }
+
+double Mode::getTolerance() const { return getErrorBound(precision); }
 
 namespace {
 /// NaN-filled memory that starts or ends at a page which faults.
@@ -202,16 +212,36 @@ static Tensors runGuarded(const Executable &model, ArrayRef<Tensor> inputs,
   return outputs;
 }
 
+static Tensors runEmulated(const Executable &model, ArrayRef<Tensor> inputs, ArrayRef<int64_t> sizes) {
+  EXPECT_TRUE(succeeded(loadEmulator(VITATTN_EMULATOR, UnknownLoc::get(getSharedContext()))));
+  Arguments arguments(model.signature, inputs, sizes);
+  runtime::Context *context = nullptr;
+  EXPECT_EQ(model.create(0, &context), runtime::Success);
+  GPUCall call(model, arguments);
+  EXPECT_EQ(call.upload(), runtime::Success);
+  EXPECT_EQ(call.run(context), runtime::Success);
+  EXPECT_EQ(call.download(), runtime::Success);
+  model.destroy(context);
+  return arguments.getOutputs();
+}
+
 SmallVector<int64_t> Model::getSizes(ModuleOp of) const {
   return llvm::map_to_vector(getSignature(of).sizes,
                              [&](StringRef name) { return sizes.at(name); });
 }
 
 Tensors Model::run(const Mode &mode) {
-  std::unique_ptr<Executable> model = Executable::load(
-      module->clone(), {"", mode.cpu, mode.scheduleFor, mode.optimize});
+  CompileOptions options;
+  options.cpu = mode.cpu;
+  options.gpu = mode.gpu;
+  options.precision = mode.precision;
+  options.scheduleFor = mode.scheduleFor;
+  options.optimize = mode.optimize;
+  std::unique_ptr<Executable> model = Executable::load(module->clone(), options);
   if (!model)
     llvm::reportFatalUsageError("the model did not compile");
+  if (!mode.gpu.empty())
+    return runEmulated(*model, inputs, getSizes(*module));
   Tensors serial = runGuarded(*model, inputs, getSizes(*module), 1, true);
   Tensors threaded = runGuarded(*model, inputs, getSizes(*module), 3, false);
   for (auto [one, other] : llvm::zip_equal(serial, threaded))
@@ -222,14 +252,14 @@ Tensors Model::run(const Mode &mode) {
 void Model::check(ValueRange results, ArrayRef<Mode> modes) {
   Tensors expected = finish(results);
   for (const Mode &mode : modes) {
-    SCOPED_TRACE(mode.cpu + " " + mode.scheduleFor +
+    SCOPED_TRACE(mode.cpu + " " + mode.scheduleFor + mode.gpu + " " + mode.precision +
                  (mode.optimize ? " fused" : " unfused"));
     for (auto [result, actual, wanted] :
          llvm::zip(results, run(mode), expected)) {
       auto softmax = result.getDefiningOp<SoftmaxOp>();
       EXPECT_TRUE(softmax && softmax.getAxis() == -1
-                      ? areWeights(actual, wanted)
-                      : isClose(actual, wanted));
+                      ? areWeights(actual, wanted, mode.getTolerance())
+                      : isClose(actual, wanted, mode.getTolerance()));
     }
   }
 }

@@ -22,10 +22,10 @@ inline constexpr double kTolerance = 1e-5;
 /// Returns a tensor that repeats `values` until it is full.
 Tensor makeTensor(ArrayRef<int64_t> shape, ArrayRef<double> values);
 
-testing::AssertionResult isClose(const Tensor &actual, const Tensor &expected);
+testing::AssertionResult isClose(const Tensor &actual, const Tensor &expected, double tolerance = kTolerance);
 /// Also checks that rows sum to 1 and that zeros are exact.
 testing::AssertionResult areWeights(const Tensor &actual,
-                                    const Tensor &expected);
+                                    const Tensor &expected, double tolerance = kTolerance);
 
 /// Seeded choices that are the same with every standard library.
 class Random {
@@ -52,10 +52,18 @@ private:
 struct Mode {
   std::string cpu, scheduleFor;
   bool optimize = true;
+  /// A GPU's kernels run on the emulator.
+  std::string gpu = "", precision = "f32";
+
+  double getTolerance() const;
 };
 
 /// This machine's kernels, AVX-512's tiles and plain x86-64, fused and not.
+ArrayRef<Mode> getCPUModes();
+/// Those, and both GPUs in f32.
 ArrayRef<Mode> getModes();
+/// Both GPUs, in each precision, the first two in f32.
+ArrayRef<Mode> getGPUModes();
 
 /// A model under construction, together with its inputs.
 class Model : public GraphBuilder {
@@ -79,6 +87,7 @@ public:
   /// Runs the compiled model, on 1 and on 3 threads, with every tensor and the
   /// workspace against a guard page at one end and then at the other, and with
   /// NaN in all memory that it should only write. All runs must agree exactly.
+  /// For a GPU, runs it once on the emulator, which has checks of its own.
   Tensors run(const Mode &mode);
 
   /// Runs each of `modes`, and expects the interpreter's results.

@@ -7,7 +7,7 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::test;
 
 /// Builds a random variant of the layer, and returns its results.
-static SmallVector<Value> buildLayer(Model &m, uint32_t seed) {
+static SmallVector<Value> buildLayer(Model &m, uint32_t seed, float sharpest = 5) {
   Random random(seed);
   // The first seeds pin the corners; then short, medium and long take turns.
   constexpr int64_t kCorners[][2] = {{1, 1}, {1, 128}, {2049, 1}, {2100, 128}};
@@ -40,7 +40,7 @@ static SmallVector<Value> buildLayer(Model &m, uint32_t seed) {
   }
 
   // A factor of 5 makes the weights sharply peaked.
-  float scale = random.pick({1.0F, 0.3F, 5.0F}) / std::sqrt(float(d));
+  float scale = random.pick({1.0F, 0.3F, sharpest}) / std::sqrt(float(d));
   Value scores = random.flip()
                      ? m.scale(m.matmul(parts[0], parts[1], true), scale)
                      : m.matmul(m.scale(parts[0], scale),
@@ -69,7 +69,7 @@ class Layer : public testing::TestWithParam<uint32_t> {};
 TEST_P(Layer, FusesAndMatchesFloat64) {
   Model m;
   SmallVector<Value> results = buildLayer(m, GetParam());
-  m.check(results);
+  m.check(results, getCPUModes());
   // One query's row comes from an attention of its own.
   auto row = results.back().getDefiningOp<SliceOp>();
   bool isNarrowed = row && row.getInput().getType() != row.getType();
@@ -84,6 +84,29 @@ TEST_P(Layer, FusesAndMatchesFloat64) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeded, Layer, testing::Range(0U, 40U));
+
+namespace {
+class EmulatedLayer : public Layer {};
+} // namespace
+
+TEST_P(EmulatedLayer, MatchesFloat64InF32) {
+  Model m;
+  m.check(buildLayer(m, GetParam()), getGPUModes().take_front(2));
+}
+
+// Sharp weights magnify the rounding of the queries and keys.
+TEST_P(EmulatedLayer, MatchesFloat64In16Bits) {
+  Model m;
+  m.check(buildLayer(m, GetParam(), /*sharpest=*/1),
+          getGPUModes().slice(GetParam() % 3 == 0 ? 4 : 2, 2));
+}
+
+// These seeds leave out the longest sequences.
+INSTANTIATE_TEST_SUITE_P(Seeded, EmulatedLayer,
+                         testing::ValuesIn(llvm::to_vector(llvm::make_filter_range(
+                             llvm::seq(0U, 40U), [](uint32_t seed) {
+                               return seed < 2 || (seed > 3 && seed % 8 != 0);
+                             }))));
 
 TEST(Passes, EachKeepsTheLayersMeaning) {
   for (uint32_t seed = 5; seed < 40; seed += 2) {

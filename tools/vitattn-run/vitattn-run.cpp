@@ -39,7 +39,7 @@ struct Flags : CompileFlags {
   cl::opt<bool> check{"check", cl::cat(category),
                       cl::desc("Compare with the float64 interpreter")};
   cl::opt<double> tolerance{
-      "tolerance", cl::init(1e-5), cl::value_desc("ERROR"), cl::cat(category),
+      "tolerance", cl::value_desc("ERROR"), cl::cat(category),
       cl::desc("The relative L2 error that --check allows (default: 1e-5, or more with 16-bit floats)")};
   cl::opt<bool> bench{"bench", cl::cat(category), cl::desc("Time whole calls")};
   cl::opt<bool> profile{"profile", cl::cat(category),
@@ -168,8 +168,7 @@ static LogicalResult writeOutputs(StringRef folder, ArrayRef<Tensor> outputs,
 static double getTolerance(const Flags &flags, const Signature &signature) {
   if (flags.tolerance.getNumOccurrences() > 0)
     return flags.tolerance;
-  double tolerance = StringSwitch<double>(flags.getOptions().precision)
-                         .Case("bf16", 1.5e-2).Case("f16", 2e-3).Default(flags.tolerance);
+  double tolerance = getErrorBound(flags.getOptions().precision);
   for (Type type : signature.tensors.getResults())
     if (Type element = getElementTypeOrSelf(type); element.isFloat(16))
       tolerance = std::max(tolerance, element.isF16() ? 0x1p-11 : 0x1p-8);

@@ -79,6 +79,9 @@ int64_t evaluate(const ExtentSum &sum, const Signature &signature,
 SmallVector<int64_t> evaluateShape(Type tensor, const Signature &signature,
                                    ArrayRef<int64_t> sizes);
 
+/// Returns the relative L2 error within which a layer is right at a precision.
+double getErrorBound(StringRef precision);
+
 /// Runs a copy of `model` through the float64 interpreter.
 FailureOr<SmallVector<reference::Tensor, 2>>
 runReference(ModuleOp model, ArrayRef<reference::Tensor> inputs,

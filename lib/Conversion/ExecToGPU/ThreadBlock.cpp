@@ -2,8 +2,6 @@
 
 #include "ThreadBlock.h"
 
-#include "vitattn/Runtime/CUDADriver.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
@@ -94,11 +92,7 @@ Value ThreadBlock::getTensorMap(const TensorMap &map) {
   if (auto *known = llvm::find(launch.tensorMaps, map); known != launch.tensorMaps.end())
     return function.getArguments().end()[known - launch.tensorMaps.end()];
   launch.tensorMaps.push_back(map);
-  Type bytes = LLVM::LLVMArrayType::get(getI8Type(), sizeof(cuda::TensorMap));
-  return addParameter(function, getType<LLVM::LLVMPointerType>(),
-                      {{"llvm.byval", TypeAttr::get(bytes)},
-                       {"llvm.align", getI64IntegerAttr(alignof(cuda::TensorMap))},
-                       {"nvvm.grid_constant", getUnitAttr()}});
+  return addParameter(function, getType<LLVM::LLVMPointerType>());
 }
 
 Pointer ThreadBlock::allocateShared(int64_t bytes, int64_t alignment) {
