@@ -65,6 +65,9 @@ def GPUToNVVMPass : Pass<"vitattn-gpu-to-nvvm", "ModuleOp"> {
     Transcendental functions become polynomials, so that nothing needs NVIDIA's
     libdevice. The rest is upstream's conversion.
   }];
+  let dependentDialects = [
+    "LLVM::LLVMDialect", "NVVM::NVVMDialect", "cf::ControlFlowDialect"
+  ];
 }
 
 #endif // VITATTN_CONVERSION_PASSES_TD

@@ -7,11 +7,12 @@
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
-#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 namespace mlir::vitattn {
 #define GEN_PASS_DEF_GPUTONVVMPASS
@@ -20,15 +21,6 @@ namespace mlir::vitattn {
 
 using namespace mlir;
 using namespace mlir::vitattn;
-
-static OpPassManager buildUpstreamPipeline() {
-  OpPassManager pm(ModuleOp::getOperationName());
-  OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
-  kernels.addPass(createConvertGpuOpsToNVVMOps());
-  kernels.addPass(createConvertNVVMToLLVMPass());
-  pm.addPass(createReconcileUnrealizedCastsPass());
-  return pm;
-}
 
 /// A kernel's generic pointers are its tensor maps. These are passed by value,
 /// and TMA must read them where the launch put them, not in a thread's copy. A
@@ -44,21 +36,40 @@ static void markTensorMaps(LLVM::LLVMFuncOp kernel) {
                           {"nvvm.grid_constant", b.getUnitAttr()}});
 }
 
+/// Upstream's pass would insist on libdevice for such ops as `llvm.intr.fabs`,
+/// so this uses only its patterns.
+static LogicalResult lowerKernels(gpu::GPUModuleOp kernels) {
+  MLIRContext *context = kernels.getContext();
+  LLVMTypeConverter converter(context);
+  RewritePatternSet patterns(context);
+  populateGpuToNVVMConversionPatterns(converter, patterns);
+  LLVMConversionTarget target(*context);
+  target.addLegalDialect<NVVM::NVVMDialect>();
+  target.addLegalOp<gpu::GPUModuleOp>();
+  if (failed(applyFullConversion(kernels, target, std::move(patterns))))
+    return failure();
+
+  // Some NVVM ops have no intrinsic, and become inline assembly.
+  RewritePatternSet assembly(context);
+  populateNVVMToLLVMConversionPatterns(assembly);
+  walkAndApplyPatterns(kernels, std::move(assembly));
+  llvm::for_each(kernels.getOps<LLVM::LLVMFuncOp>(), markTensorMaps);
+  return success();
+}
+
 namespace {
 struct GPUToNVVMPass : vitattn::impl::GPUToNVVMPassBase<GPUToNVVMPass> {
-  void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<cf::ControlFlowDialect>();
-    buildUpstreamPipeline().getDependentDialects(registry);
-  }
-
   void runOnOperation() override {
-    // The arithmetic goes first, or upstream would send it to libdevice.
-    OpPassManager upstream = buildUpstreamPipeline();
-    if (failed(emitter::lowerLoopsToLLVM(getOperation())) ||
-        failed(runPipeline(upstream, getOperation())))
+    ModuleOp module = getOperation();
+    if (failed(emitter::lowerLoopsToLLVM(module)))
       return signalPassFailure();
-    for (auto kernels : getOperation().getOps<gpu::GPUModuleOp>())
-      llvm::for_each(kernels.getOps<LLVM::LLVMFuncOp>(), markTensorMaps);
+    for (auto kernels : module.getOps<gpu::GPUModuleOp>())
+      if (failed(lowerKernels(kernels)))
+        return signalPassFailure();
+
+    SmallVector<UnrealizedConversionCastOp> casts;
+    module.walk([&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });
+    reconcileUnrealizedCasts(casts);
   }
 };
 } // namespace
