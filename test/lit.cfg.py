@@ -37,8 +37,12 @@ config.substitutions += [
 
 if shutil.which("qemu-x86_64"):
     config.available_features.add("qemu")
-if shutil.which("ptxas"):
+if ptxas := shutil.which("ptxas"):
     config.available_features.add("ptxas")
+    headers = os.path.join(os.path.dirname(os.path.realpath(ptxas)), "..", "include")
+    if os.path.exists(os.path.join(headers, "cuda.h")):
+        config.available_features.add("cuda-headers")
+        config.substitutions.append(("%cuda-headers", shlex.quote(headers)))
 if (
     subprocess.run([config.python, "-c", "import numpy, onnx"], check=False).returncode
     == 0

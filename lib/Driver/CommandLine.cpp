@@ -90,8 +90,10 @@ CompileFlags::CompileFlags()
                   cl::desc("Use another CPU's tiles and vector width")),
       gpu("gpu", cl::init("sm_80"), cl::value_desc("GPU"), cl::cat(category),
           cl::desc("sm_80 (default; Ampere and later) or sm_90a (H100, H200)")),
-      precision("precision", cl::init("f32"), cl::value_desc("TYPE"), cl::cat(category),
-                cl::desc("The factors of products: f32 (default), or on a GPU bf16 or f16")),
+      precision("precision", cl::init("f32"), cl::value_desc("TYPE"),
+                cl::cat(category),
+                cl::desc("The factors of products: f32 (default), or on a GPU "
+                         "bf16 or f16")),
       target("target", cl::desc("Where the model runs"), cl::cat(category),
              cl::values(clEnumValN(Target::CPU, "cpu", "x86-64 (default)"),
                         clEnumValN(Target::CUDA, "cuda", "an NVIDIA GPU"))),
@@ -104,11 +106,14 @@ CompileFlags::CompileFlags()
       externalWeights(
           "external-weights", cl::cat(category),
           cl::desc("Put the weights in NAME.weights, as is done past 2 GB")),
-      noFuseLayers("no-fuse-layers", cl::cat(category),
-                   cl::desc("On a GPU, run even a narrow layer as three kernels")),
-      matmulTile("matmul-tile", cl::CommaSeparated, cl::value_desc("ROWS,COLUMNS,STAGES"), cl::cat(category),
+      noFuseLayers(
+          "no-fuse-layers", cl::cat(category),
+          cl::desc("On a GPU, run even a narrow layer as three kernels")),
+      matmulTile("matmul-tile", cl::CommaSeparated,
+                 cl::value_desc("ROWS,COLUMNS,STAGES"), cl::cat(category),
                  cl::desc("On a GPU, prefer this tile for linears")),
-      attentionTile("attention-tile", cl::CommaSeparated, cl::value_desc("QUERIES,KEYS,STAGES"), cl::cat(category),
+      attentionTile("attention-tile", cl::CommaSeparated,
+                    cl::value_desc("QUERIES,KEYS,STAGES"), cl::cat(category),
                     cl::desc("On a GPU, prefer this tile for attention")) {}
 
 StringRef CompileFlags::findConflict() const {
@@ -116,7 +121,8 @@ StringRef CompileFlags::findConflict() const {
     return "expected --precision=f32, bf16 or f16";
   if (!isForGPU() && precision != "f32")
     return "a --precision other than f32 needs --target=cuda";
-  if (!isForGPU() && (gpu.getNumOccurrences() > 0 || noFuseLayers || !matmulTile.empty() || !attentionTile.empty()))
+  if (!isForGPU() && (gpu.getNumOccurrences() > 0 || noFuseLayers ||
+                      !matmulTile.empty() || !attentionTile.empty()))
     return "--gpu and the flags that tune a GPU's kernels need --target=cuda";
   if (gpu.empty())
     return "expected --gpu=sm_80 or sm_90a";
@@ -127,7 +133,12 @@ StringRef CompileFlags::findConflict() const {
 }
 
 CompileOptions CompileFlags::getOptions() const {
-  PlanSettings settings{cpu, isForGPU() ? gpu.getValue() : "", precision, !noFuseLayers,
-                        llvm::to_vector(matmulTile), llvm::to_vector(attentionTile)};
-  return {settings, name, scheduleFor, !noOptimize, remarks, requireFusion, externalWeights};
+  PlanSettings settings{cpu,
+                        isForGPU() ? gpu.getValue() : "",
+                        precision,
+                        !noFuseLayers,
+                        llvm::to_vector(matmulTile),
+                        llvm::to_vector(attentionTile)};
+  return {settings, name,          scheduleFor,    !noOptimize,
+          remarks,  requireFusion, externalWeights};
 }

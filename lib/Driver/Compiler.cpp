@@ -62,7 +62,9 @@ static LogicalResult runOnGraph(ModuleOp model, std::unique_ptr<Pass> pass) {
 
 LogicalResult vitattn::bindSizes(ModuleOp model,
                                  ArrayRef<std::string> bindings) {
-  return runOnGraph(model, createNameSizesPass({llvm::to_vector(bindings)}));
+  return failure(failed(runOnGraph(model, createNameSizesPass(
+                                              {llvm::to_vector(bindings)}))) ||
+                 failed(runOnGraph(model, createWidenFloatsPass())));
 }
 
 LogicalResult vitattn::addAttentionMaps(ModuleOp model, StringRef blocks,
@@ -110,7 +112,8 @@ static LogicalResult summarizeAttentions(func::FuncOp function,
     auto softmax = dyn_cast<SoftmaxOp>(site.op);
     StringRef reason = softmax ? explainNotFused(softmax) : "";
     if (auto attention = dyn_cast<AttentionOp>(site.op);
-        attention && compiled.isForGPU && attention.hasHeadsAbove(GPU::kMaxHeadSize))
+        attention && compiled.isForGPU &&
+        attention.hasHeadsAbove(GPU::kMaxHeadSize))
       reason = "a GPU needs a fixed head size of at most 256";
     if (!reason.empty() && options.requireFusion) {
       emitError(site.op->getLoc())
@@ -149,7 +152,8 @@ FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
   std::optional<GPU> gpu;
   if (compiled.isForGPU)
     gpu = GPU::get(options.gpu, nowhere);
-  if (failed(cpu) || (compiled.isForGPU && !gpu) || failed(bindSizes(*model, {})) ||
+  if (failed(cpu) || (compiled.isForGPU && !gpu) ||
+      failed(bindSizes(*model, {})) ||
       (!gpu && failed(checkTypes(getFunction(*model), *cpu))))
     return failure();
   compiled.signature = getSignature(*model);
@@ -163,11 +167,10 @@ FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
   if (!options.scheduleFor.empty())
     settings.cpu = options.scheduleFor;
   if (options.optimize && failed(runPipeline(*model, [&](OpPassManager &pm) {
-        buildOptimizePipeline(pm, settings.cpu, options.remarks);
+        buildOptimizePipeline(pm, settings, options.remarks);
       })))
     return failure();
-  if (failed(summarizeAttentions(getFunction(*model), options,
-                                 compiled)) ||
+  if (failed(summarizeAttentions(getFunction(*model), options, compiled)) ||
       failed(runPipeline(
           *model, [&](OpPassManager &pm) { buildPlanPipeline(pm, settings); })))
     return failure();
@@ -178,8 +181,8 @@ FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
 
   if (failed(runPipeline(*model, gpu ? buildNVVMPipeline : buildLLVMPipeline)))
     return failure();
-  compiled.code =
-      MachineCode::create(*model, *cpu, gpu, options.name, options.externalWeights);
+  compiled.code = MachineCode::create(*model, *cpu, gpu, options.name,
+                                      options.externalWeights);
   if (!compiled.code)
     return failure();
   return compiled;

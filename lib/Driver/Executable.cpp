@@ -2,6 +2,7 @@
 
 #include "vitattn/Driver/Executable.h"
 
+#include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 #include "vitattn/Driver/Npy.h"
 #include "vitattn/Reference/Interpreter.h"
@@ -131,7 +132,8 @@ Arguments::Arguments(const Signature &signature, ArrayRef<Tensor> inputs,
 }
 
 SmallVector<MutableArrayRef<char>> Arguments::getBuffers() const {
-  return llvm::map_to_vector(buffers, [](const auto &buffer) { return buffer->getBuffer(); });
+  return llvm::map_to_vector(
+      buffers, [](const auto &buffer) { return buffer->getBuffer(); });
 }
 
 SmallVector<Tensor, 2> Arguments::getOutputs() const {
@@ -146,7 +148,10 @@ SmallVector<Tensor, 2> Arguments::getOutputs() const {
 }
 
 double vitattn::getErrorBound(StringRef precision) {
-  return StringSwitch<double>(precision).Case("bf16", 1.5e-2).Case("f16", 2e-3).Default(1e-5);
+  return StringSwitch<double>(precision)
+      .Case("bf16", 1.5e-2)
+      .Case("f16", 2e-3)
+      .Default(1e-5);
 }
 
 FailureOr<SmallVector<Tensor, 2>>
@@ -172,9 +177,12 @@ SmallVector<Tensor, 2> vitattn::createRandomInputs(ModuleOp model,
   for (Value argument : function.getArguments()) {
     Tensor &input = inputs.emplace_back(
         evaluateShape(argument.getType(), signature, sizes));
-    bool isWeight = llvm::any_of(argument.getUsers(), [&](Operation *user) {
+    Value widened = argument;
+    if (argument.hasOneUse() && isWidening(*argument.user_begin()))
+      widened = argument.user_begin()->getResult(0);
+    bool isWeight = llvm::any_of(widened.getUsers(), [&](Operation *user) {
       auto linear = dyn_cast<LinearOp>(user);
-      return linear && linear.getWeight() == argument;
+      return linear && linear.getWeight() == widened;
     });
     float deviation = isWeight ? 1 / std::sqrt(float(input.shape.front())) : 1;
     Type element = getElementTypeOrSelf(argument);

@@ -34,14 +34,16 @@ int GPUCall::upload() {
 }
 
 int GPUCall::run(runtime::Context *context) const {
-  if (int status = model.launch(context, tensors.data(), arguments.getSizes(), /*stream=*/nullptr))
+  if (int status = model.launch(context, tensors.data(), arguments.getSizes(),
+                                /*stream=*/nullptr))
     return status;
   return toStatus(driver.synchronize(nullptr));
 }
 
 int GPUCall::download() const {
   for (auto [buffer, tensor] : llvm::zip_equal(arguments.getBuffers(), tensors))
-    if (int result = driver.download(buffer.data(), cuda::toAddress(tensor), buffer.size()))
+    if (int result = driver.download(buffer.data(), cuda::toAddress(tensor),
+                                     buffer.size()))
       return toStatus(result);
   return runtime::Success;
 }

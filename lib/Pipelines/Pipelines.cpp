@@ -8,25 +8,27 @@
 #include "vitattn/Target/GPU.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
 
-void vitattn::buildOptimizePipeline(OpPassManager &pm, StringRef cpu,
+void vitattn::buildOptimizePipeline(OpPassManager &pm,
+                                    const PlanSettings &settings,
                                     bool remarks) {
   OpPassManager &graph = pm.nest<func::FuncOp>();
   graph.addPass(createNameSizesPass());
+  graph.addPass(createWidenFloatsPass());
 
   // Bring every spelling of attention to one form, then match that.
   graph.addPass(createComposeViewsPass());
@@ -42,19 +44,23 @@ void vitattn::buildOptimizePipeline(OpPassManager &pm, StringRef cpu,
   graph.addPass(createComposeViewsPass());
   graph.addPass(createCSEPass());
 
-  graph.addPass(createAssignLayoutsPass());
-  graph.addPass(createPackWeightsPass({cpu.str()}));
+  graph.addPass(createAssignLayoutsPass({settings.gpu.empty()}));
+  if (settings.gpu.empty())
+    graph.addPass(createPackWeightsPass({settings.cpu}));
 }
 
-void vitattn::buildPlanPipeline(OpPassManager &pm, const PlanSettings &settings) {
+void vitattn::buildPlanPipeline(OpPassManager &pm,
+                                const PlanSettings &settings) {
   pm.addNestedPass<func::FuncOp>(createNameSizesPass());
+  pm.addNestedPass<func::FuncOp>(createWidenFloatsPass());
   bool isForGPU = !settings.gpu.empty();
   if (isForGPU)
     pm.addNestedPass<func::FuncOp>(createDecomposePass({GPU::kMaxHeadSize}));
   pm.addPass(createVitAttnToExecPass({settings.gpu, settings.precision}));
   if (isForGPU && settings.fuseLayers)
     pm.addPass(exec::createFuseLayersPass());
-  pm.addPass(isForGPU ? exec::createTilePass({settings.matmulTile, settings.attentionTile})
+  pm.addPass(isForGPU ? exec::createTilePass(
+                            {settings.matmulTile, settings.attentionTile})
                       : exec::createSchedulePass({settings.cpu}));
   pm.addPass(exec::createShareKernelsPass());
   pm.addPass(exec::createPlanMemoryPass());
@@ -74,8 +80,9 @@ void vitattn::buildNVVMPipeline(OpPassManager &pm) {
 
 void vitattn::registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, exec::ExecDialect, func::FuncDialect,
-                  gpu::GPUDialect, LLVM::LLVMDialect, NVVM::NVVMDialect, math::MathDialect, scf::SCFDialect,
-                  vector::VectorDialect, VitAttnDialect>();
+                  gpu::GPUDialect, LLVM::LLVMDialect, NVVM::NVVMDialect,
+                  math::MathDialect, scf::SCFDialect, vector::VectorDialect,
+                  VitAttnDialect>();
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
@@ -83,18 +90,22 @@ void vitattn::registerDialects(DialectRegistry &registry) {
 }
 
 namespace {
-struct CPUOptions : PassPipelineOptions<CPUOptions> {
+struct PlanOptions : PassPipelineOptions<PlanOptions> {
+  PlanSettings getSettings() const {
+    return {cpu, gpu, precision, /*fuseLayers=*/true, {}, {}};
+  }
+
   Option<std::string> cpu{*this, "cpu",
                           llvm::cl::desc("The CPU to compile for"),
                           llvm::cl::init("native")};
+  Option<std::string> gpu{*this, "gpu",
+                          llvm::cl::desc("The GPU to compile for, if any")};
+  Option<std::string> precision{*this, "precision",
+                                llvm::cl::desc("f32, or on a GPU bf16 or f16"),
+                                llvm::cl::init("f32")};
 };
 
-struct PlanOptions : CPUOptions {
-  Option<std::string> gpu{*this, "gpu", llvm::cl::desc("The GPU to compile for, if any")};
-  Option<std::string> precision{*this, "precision", llvm::cl::desc("f32, or on a GPU bf16 or f16"), llvm::cl::init("f32")};
-};
-
-struct OptimizeOptions : CPUOptions {
+struct OptimizeOptions : PlanOptions {
   Option<bool> remarks{
       *this, "remarks",
       llvm::cl::desc("Say for each softmax whether it fused, and why not")};
@@ -110,19 +121,17 @@ void vitattn::registerPassesAndPipelines() {
   PassPipelineRegistration<OptimizeOptions>(
       "vitattn-optimize", "Fuse the graph and choose layouts",
       [](OpPassManager &pm, const OptimizeOptions &options) {
-        buildOptimizePipeline(pm, options.cpu, options.remarks);
+        buildOptimizePipeline(pm, options.getSettings(), options.remarks);
       });
   PassPipelineRegistration<PlanOptions>(
       "vitattn-plan", "Turn a graph into scheduled kernels and planned buffers",
       [](OpPassManager &pm, const PlanOptions &options) {
-        PlanSettings settings;
-        settings.cpu = options.cpu;
-        settings.gpu = options.gpu;
-        settings.precision = options.precision;
-        buildPlanPipeline(pm, settings);
+        buildPlanPipeline(pm, options.getSettings());
       });
   PassPipelineRegistration<>("vitattn-to-llvm",
                              "Lower a planned program to the LLVM dialect",
                              buildLLVMPipeline);
-  PassPipelineRegistration<>("vitattn-to-nvvm", "Lower a GPU's planned program to NVVM and LLVM", buildNVVMPipeline);
+  PassPipelineRegistration<>("vitattn-to-nvvm",
+                             "Lower a GPU's planned program to NVVM and LLVM",
+                             buildNVVMPipeline);
 }

@@ -11,7 +11,8 @@ __asm__(".pushsection .rodata\n"
         "vitattnCUDAEnd:\n"
         ".popsection");
 
-extern "C" const char vitattnCPUBegin[], vitattnCPUEnd[], vitattnCUDABegin[], vitattnCUDAEnd[];
+extern "C" const char vitattnCPUBegin[], vitattnCPUEnd[], vitattnCUDABegin[],
+    vitattnCUDAEnd[];
 
 std::string_view mlir::vitattn::runtime::getCPUBitcode() {
   return {vitattnCPUBegin, vitattnCPUEnd};

@@ -27,8 +27,7 @@ int64_t vitattn_model_workspace_bytes(const int64_t *sizes, int64_t workers);
 /// Calls `parallelFor` once for each dispatch, in order.
 void vitattn_model_run(void *const *tensors, const int64_t *sizes,
                        void *workspace, const void *weights,
-                       ParallelFor parallelFor,
-                       void *pool);
+                       ParallelFor parallelFor, void *pool);
 }
 // NOLINTEND(readability-identifier-naming)
 

@@ -50,7 +50,8 @@ struct Launcher {
 extern "C" {
 extern const char vitattn_model_ptx[];
 /// The compute capabilities that can run it, times ten.
-extern const int64_t vitattn_model_lowest_capability, vitattn_model_highest_capability;
+extern const int64_t vitattn_model_lowest_capability,
+    vitattn_model_highest_capability;
 extern const int64_t vitattn_model_input_count, vitattn_model_kernel_count;
 /// For each kernel: its name and a null character, and its shared memory.
 extern const char vitattn_model_kernel_names[];
@@ -59,14 +60,14 @@ extern const int64_t vitattn_model_shared_bytes[];
 int64_t vitattn_model_buffer_bytes(const int64_t *sizes);
 int64_t vitattn_model_tensor_bytes(const int64_t *sizes, int64_t index);
 /// Calls `vitattn_launch` once for each dispatch, in order.
-void vitattn_model_launch(void *const *tensors, const int64_t *sizes, void *buffers,
-                          void *weights, void *launcher);
+void vitattn_model_launch(void *const *tensors, const int64_t *sizes,
+                          void *buffers, void *weights, void *launcher);
 }
 // NOLINTEND(readability-identifier-naming)
 
 /// Returns from the function if a driver call fails.
-#define TRY(call) \
-  if (int result = (call)) \
+#define TRY(call)                                                              \
+  if (int result = (call))                                                     \
   return toStatus(result)
 
 /// Runs `action` with the device's primary context current, as the CUDA runtime
@@ -95,12 +96,15 @@ static bool isAligned(const void *tensor) {
 // NOLINTBEGIN(readability-identifier-naming)
 
 /// Sizes and strides go innermost first; the strides are in bytes.
-extern "C" void vitattn_encode_tensor_map(void *self, cuda::TensorMap *map, void *address,
-                                          int64_t rank, const uint64_t *sizes,
-                                          const uint64_t *strides, int64_t boxColumns, int64_t boxRows) {
+extern "C" void vitattn_encode_tensor_map(void *self, cuda::TensorMap *map,
+                                          void *address, int64_t rank,
+                                          const uint64_t *sizes,
+                                          const uint64_t *strides,
+                                          int64_t boxColumns, int64_t boxRows) {
   auto &launcher = *static_cast<Launcher *>(self);
   // A kernel's coordinates have 32 bits.
-  if (launcher.status == Success && *std::max_element(sizes, sizes + rank) > INT32_MAX)
+  if (launcher.status == Success &&
+      *std::max_element(sizes, sizes + rank) > INT32_MAX)
     launcher.status = BadSize;
   if (launcher.status != Success)
     return;
@@ -109,20 +113,23 @@ extern "C" void vitattn_encode_tensor_map(void *self, cuda::TensorMap *map, void
   // Swizzles of 32, 64 and 128 bytes are numbered 1, 2 and 3.
   int swizzle = std::countr_zero(boxColumns * strides[0] / kTensorAlignment);
   launcher.status = toStatus(launcher.context.driver.encodeTensorMap(
-      map, strides[0] == sizeof(uint16_t) ? cuda::kTensorMapUInt16 : cuda::kTensorMapUInt32,
-      rank, address, sizes, strides + 1, box, everyElement, /*interleave=*/0, swizzle,
-      cuda::kTensorMapPromote128, /*fill=*/0));
+      map,
+      strides[0] == sizeof(uint16_t) ? cuda::kTensorMapUInt16
+                                     : cuda::kTensorMapUInt32,
+      rank, address, sizes, strides + 1, box, everyElement, /*interleave=*/0,
+      swizzle, cuda::kTensorMapPromote128, /*fill=*/0));
 }
 
-extern "C" void vitattn_launch(void *self, int64_t kernel, int64_t blocks, int64_t threads,
-                               void **parameters) {
+extern "C" void vitattn_launch(void *self, int64_t kernel, int64_t blocks,
+                               int64_t threads, void **parameters) {
   auto &launcher = *static_cast<Launcher *>(self);
   if (launcher.status == Success && blocks > INT32_MAX)
     launcher.status = BadSize;
   if (launcher.status == Success)
     launcher.status = toStatus(launcher.context.driver.launch(
         launcher.context.kernels[kernel], blocks, 1, 1, threads, 1, 1,
-        vitattn_model_shared_bytes[kernel], launcher.stream, parameters, /*extra=*/nullptr));
+        vitattn_model_shared_bytes[kernel], launcher.stream, parameters,
+        /*extra=*/nullptr));
 }
 
 //===----------------------------------------------------------------------===//
@@ -131,23 +138,27 @@ extern "C" void vitattn_launch(void *self, int64_t kernel, int64_t blocks, int64
 // It holds the planned buffers, and then a copy of each misaligned tensor.
 //===----------------------------------------------------------------------===//
 
-extern "C" int vitattn_api_workspace_bytes(void *const *tensors, const int64_t *sizes, size_t *bytes) {
+extern "C" int vitattn_api_workspace_bytes(void *const *tensors,
+                                           const int64_t *sizes,
+                                           size_t *bytes) {
   if (!bytes)
     return NullPointer;
   *bytes = 0;
   if (int status = checkSizes(sizes))
     return status;
   *bytes = kPartAlignment + alignPart(vitattn_model_buffer_bytes(sizes));
-  for (int64_t index = 0; tensors && index < vitattn_model_tensor_count; ++index)
+  for (int64_t index = 0; tensors && index < vitattn_model_tensor_count;
+       ++index)
     if (!isAligned(tensors[index]))
       *bytes += alignPart(vitattn_model_tensor_bytes(sizes, index));
   return Success;
 }
 
-static int enqueue(const Context &context, Address workspace, void *const *tensors,
-                   const int64_t *sizes, Handle stream) {
+static int enqueue(const Context &context, Address workspace,
+                   void *const *tensors, const int64_t *sizes, Handle stream) {
   const cuda::Driver &driver = context.driver;
-  auto *aligned = static_cast<void **>(__builtin_alloca(vitattn_model_tensor_count * sizeof(void *)));
+  auto *aligned = static_cast<void **>(
+      __builtin_alloca(vitattn_model_tensor_count * sizeof(void *)));
   Address buffers = alignPart(workspace);
   Address next = buffers + alignPart(vitattn_model_buffer_bytes(sizes));
   for (int64_t index = 0; index < vitattn_model_tensor_count; ++index) {
@@ -156,24 +167,29 @@ static int enqueue(const Context &context, Address workspace, void *const *tenso
       continue;
     size_t bytes = vitattn_model_tensor_bytes(sizes, index);
     if (index < vitattn_model_input_count)
-      TRY(driver.copyAsync(next, cuda::toAddress(tensors[index]), bytes, stream));
+      TRY(driver.copyAsync(next, cuda::toAddress(tensors[index]), bytes,
+                           stream));
     aligned[index] = cuda::toPointer(next);
     next += alignPart(bytes);
   }
 
   Launcher launcher{context, stream};
-  vitattn_model_launch(aligned, sizes, cuda::toPointer(buffers), cuda::toPointer(context.weights), &launcher);
+  vitattn_model_launch(aligned, sizes, cuda::toPointer(buffers),
+                       cuda::toPointer(context.weights), &launcher);
   if (launcher.status != Success)
     return launcher.status;
-  for (int64_t index = vitattn_model_input_count; index < vitattn_model_tensor_count; ++index)
+  for (int64_t index = vitattn_model_input_count;
+       index < vitattn_model_tensor_count; ++index)
     if (aligned[index] != tensors[index])
-      TRY(driver.copyAsync(cuda::toAddress(tensors[index]), cuda::toAddress(aligned[index]),
+      TRY(driver.copyAsync(cuda::toAddress(tensors[index]),
+                           cuda::toAddress(aligned[index]),
                            vitattn_model_tensor_bytes(sizes, index), stream));
   return Success;
 }
 
-extern "C" int vitattn_api_execute(const void *handle, void *workspace, size_t bytes,
-                                   void *const *tensors, const int64_t *sizes, Handle stream) {
+extern "C" int vitattn_api_execute(const void *handle, void *workspace,
+                                   size_t bytes, void *const *tensors,
+                                   const int64_t *sizes, Handle stream) {
   if (!handle || !workspace || !areTensors(tensors))
     return NullPointer;
   size_t needed = 0;
@@ -191,7 +207,8 @@ extern "C" int vitattn_api_execute(const void *handle, void *workspace, size_t b
 // With the context's
 //===----------------------------------------------------------------------===//
 
-extern "C" int vitattn_api_run_array(void *handle, void *const *tensors, const int64_t *sizes, Handle stream) {
+extern "C" int vitattn_api_run_array(void *handle, void *const *tensors,
+                                     const int64_t *sizes, Handle stream) {
   if (!handle || !areTensors(tensors))
     return NullPointer;
   size_t bytes = 0;
@@ -216,24 +233,29 @@ static int openDevice(Context &context, int ordinal) {
   TRY(driver.init(0));
   TRY(driver.getDevice(&context.device, ordinal));
   int major = 0, minor = 0;
-  TRY(driver.getDeviceAttribute(&major, cuda::kComputeCapabilityMajor, context.device));
-  TRY(driver.getDeviceAttribute(&minor, cuda::kComputeCapabilityMinor, context.device));
+  TRY(driver.getDeviceAttribute(&major, cuda::kComputeCapabilityMajor,
+                                context.device));
+  TRY(driver.getDeviceAttribute(&minor, cuda::kComputeCapabilityMinor,
+                                context.device));
   int capability = 10 * major + minor;
-  if (capability < vitattn_model_lowest_capability || capability > vitattn_model_highest_capability)
+  if (capability < vitattn_model_lowest_capability ||
+      capability > vitattn_model_highest_capability)
     return WrongGPU;
   return toStatus(driver.retainContext(&context.primary, context.device));
 }
 
 static int loadKernels(Context &context) {
   const cuda::Driver &driver = context.driver;
-  context.kernels = static_cast<Handle *>(std::calloc(vitattn_model_kernel_count, sizeof(Handle)));
+  context.kernels = static_cast<Handle *>(
+      std::calloc(vitattn_model_kernel_count, sizeof(Handle)));
   if (!context.kernels)
     return OutOfMemory;
   TRY(driver.loadModule(&context.module, vitattn_model_ptx));
   const char *name = vitattn_model_kernel_names;
   for (int64_t index = 0; index < vitattn_model_kernel_count; ++index) {
     TRY(driver.getFunction(&context.kernels[index], context.module, name));
-    TRY(driver.setFunctionAttribute(context.kernels[index], cuda::kMaxDynamicSharedBytes,
+    TRY(driver.setFunctionAttribute(context.kernels[index],
+                                    cuda::kMaxDynamicSharedBytes,
                                     int(vitattn_model_shared_bytes[index])));
     name += std::strlen(name) + 1;
   }
@@ -248,8 +270,9 @@ static int reserveMemory(Context &context, const void *weights) {
     // The copy may still be on its way, and the caller's stream may not wait.
     TRY(driver.synchronize(nullptr));
   }
-  if (size_t bytes = 0; vitattn_model_size_count == 0 &&
-                        vitattn_api_workspace_bytes(nullptr, nullptr, &bytes) == Success) {
+  if (size_t bytes = 0;
+      vitattn_model_size_count == 0 &&
+      vitattn_api_workspace_bytes(nullptr, nullptr, &bytes) == Success) {
     TRY(driver.allocate(&context.workspace, bytes));
     context.capacity = bytes;
   }
@@ -257,7 +280,8 @@ static int reserveMemory(Context &context, const void *weights) {
   cuda::PoolProperties properties{.device = context.device};
   uint64_t keep = UINT64_MAX;
   TRY(driver.createPool(&context.pool, &properties));
-  return toStatus(driver.setPoolAttribute(context.pool, cuda::kPoolReleaseThreshold, &keep));
+  return toStatus(driver.setPoolAttribute(context.pool,
+                                          cuda::kPoolReleaseThreshold, &keep));
 }
 
 extern "C" void vitattn_api_destroy(void *handle) {
@@ -282,7 +306,8 @@ extern "C" void vitattn_api_destroy(void *handle) {
   std::free(context);
 }
 
-extern "C" int vitattn_api_create_from_file(int device, const char *weightsPath, void **handle) {
+extern "C" int vitattn_api_create_from_file(int device, const char *weightsPath,
+                                            void **handle) {
   if (handle)
     *handle = nullptr;
   if (!handle || !weightsPath)
@@ -298,7 +323,8 @@ extern "C" int vitattn_api_create_from_file(int device, const char *weightsPath,
     status = onDevice(context, [&] {
       if (int loaded = loadKernels(context))
         return loaded;
-      return reserveMemory(context, file ? skipHeader(file) : vitattn_model_weights);
+      return reserveMemory(context,
+                           file ? skipHeader(file) : vitattn_model_weights);
     });
   std::free(file);
   if (status == Success)
@@ -315,18 +341,23 @@ extern "C" int vitattn_api_create(int device, void **handle) {
 extern "C" const char *vitattn_api_status_text(int status) {
   switch (status) {
   case NoDriver:
-    return "cannot load NVIDIA's driver, libcuda.so.1; install one for CUDA 12 or later";
+    return "cannot load NVIDIA's driver, libcuda.so.1; install one for CUDA 12 "
+           "or later";
   case NoDevice:
-    return "there is no such GPU; check the device's number and CUDA_VISIBLE_DEVICES";
+    return "there is no such GPU; check the device's number and "
+           "CUDA_VISIBLE_DEVICES";
   case WrongGPU:
     return "this GPU cannot run the model; --gpu=sm_90a needs an H100 or H200, "
            "and --gpu=sm_80 needs Ampere or later";
   case SmallWorkspace:
-    return "the workspace is smaller than workspace_bytes gives for these tensors and sizes";
+    return "the workspace is smaller than workspace_bytes gives for these "
+           "tensors and sizes";
   case DriverError + cuda::kErrorIllegalAddress:
-    return "a kernel reached outside its memory; check that every tensor is on the GPU and of the right size";
+    return "a kernel reached outside its memory; check that every tensor is on "
+           "the GPU and of the right size";
   default:
-    return status > DriverError ? "the CUDA driver reported an error; the status less 1000 is its CUresult"
+    return status > DriverError ? "the CUDA driver reported an error; the "
+                                  "status less 1000 is its CUresult"
                                 : getCommonStatusText(status);
   }
 }

@@ -17,13 +17,15 @@ static constexpr double kMaxElements = 0x1p44;
 int runtime::checkSizes(const int64_t *sizes) {
   if (!sizes && vitattn_model_size_count > 0)
     return NullPointer;
-  if (std::any_of(sizes, sizes + vitattn_model_size_count, [](int64_t size) { return size < 1; }))
+  if (std::any_of(sizes, sizes + vitattn_model_size_count,
+                  [](int64_t size) { return size < 1; }))
     return BadSize;
   return vitattn_model_elements(sizes) > kMaxElements ? BadSize : Success;
 }
 
 bool runtime::areTensors(void *const *tensors) {
-  return tensors && std::count(tensors, tensors + vitattn_model_tensor_count, nullptr) == 0;
+  return tensors && std::count(tensors, tensors + vitattn_model_tensor_count,
+                               nullptr) == 0;
 }
 
 size_t runtime::getWeightFileBytes() {
@@ -52,8 +54,7 @@ int runtime::readWeightFile(const char *path, void *&contents) {
     return CannotReadWeights;
   // Asking for one byte more finds a file that is too long.
   size_t room = getWeightFileBytes() + 1, bytes = 0;
-  auto *file =
-      static_cast<char *>(contents = allocateWorkspace(room));
+  auto *file = static_cast<char *>(contents = allocateWorkspace(room));
   ssize_t count = 0;
   while (file && (count = read(descriptor, file + bytes, room - bytes)) > 0)
     bytes += count;

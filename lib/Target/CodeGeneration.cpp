@@ -11,17 +11,22 @@
 using namespace mlir;
 using namespace mlir::vitattn;
 
-std::unique_ptr<llvm::TargetMachine> vitattn::createMachine(StringRef triple, StringRef processor, StringRef features) {
+std::unique_ptr<llvm::TargetMachine>
+vitattn::createMachine(StringRef triple, StringRef processor,
+                       StringRef features) {
   llvm::Triple parsed(triple);
   std::string unused;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(parsed, unused)
-          ->createTargetMachine(parsed, processor, features, llvm::TargetOptions(), llvm::Reloc::PIC_));
+          ->createTargetMachine(parsed, processor, features,
+                                llvm::TargetOptions(), llvm::Reloc::PIC_));
 }
 
-std::unique_ptr<llvm::Module> vitattn::translate(Operation *module, llvm::LLVMContext &context,
-                                        const llvm::TargetMachine &machine, StringRef name) {
-  std::unique_ptr<llvm::Module> ir = translateModuleToLLVMIR(module, context, name);
+std::unique_ptr<llvm::Module>
+vitattn::translate(Operation *module, llvm::LLVMContext &context,
+                   const llvm::TargetMachine &machine, StringRef name) {
+  std::unique_ptr<llvm::Module> ir =
+      translateModuleToLLVMIR(module, context, name);
   if (ir) {
     ir->setTargetTriple(machine.getTargetTriple());
     ir->setDataLayout(machine.createDataLayout());
@@ -29,7 +34,8 @@ std::unique_ptr<llvm::Module> vitattn::translate(Operation *module, llvm::LLVMCo
   return ir;
 }
 
-void vitattn::optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipeline) {
+void vitattn::optimize(llvm::Module &module, llvm::TargetMachine &machine,
+                       StringRef pipeline) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
@@ -46,7 +52,8 @@ void vitattn::optimize(llvm::Module &module, llvm::TargetMachine &machine, Strin
 }
 
 void vitattn::generateCode(llvm::Module &module, llvm::TargetMachine &machine,
-                  llvm::CodeGenFileType type, llvm::raw_pwrite_stream &os) {
+                           llvm::CodeGenFileType type,
+                           llvm::raw_pwrite_stream &os) {
   llvm::legacy::PassManager passes;
   machine.addPassesToEmitFile(passes, os, /*DwoOut=*/nullptr, type);
   passes.run(module);

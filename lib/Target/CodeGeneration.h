@@ -9,14 +9,18 @@
 namespace mlir::vitattn {
 
 /// The target for `triple` must have been initialised.
-std::unique_ptr<llvm::TargetMachine> createMachine(StringRef triple, StringRef processor, StringRef features);
+std::unique_ptr<llvm::TargetMachine>
+createMachine(StringRef triple, StringRef processor, StringRef features);
 
 /// Translates a module in the LLVM dialect. Returns null after an error.
-std::unique_ptr<llvm::Module> translate(Operation *module, llvm::LLVMContext &context,
-                                        const llvm::TargetMachine &machine, StringRef name);
+std::unique_ptr<llvm::Module> translate(Operation *module,
+                                        llvm::LLVMContext &context,
+                                        const llvm::TargetMachine &machine,
+                                        StringRef name);
 
 /// Runs a pipeline, written as `opt -passes` takes it.
-void optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipeline);
+void optimize(llvm::Module &module, llvm::TargetMachine &machine,
+              StringRef pipeline);
 
 void generateCode(llvm::Module &module, llvm::TargetMachine &machine,
                   llvm::CodeGenFileType type, llvm::raw_pwrite_stream &os);

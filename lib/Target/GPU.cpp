@@ -15,13 +15,15 @@ FailureOr<GPU> GPU::get(StringRef name, Location loc) {
     if (gpu.name == name)
       return gpu;
   if (name.empty())
-    return emitError(loc, "the program is for a CPU; run --vitattn-to-exec=gpu=sm_80");
-  return emitError(loc) << "unknown GPU '" << name << "'; use sm_90a for an H100 "
+    return emitError(
+        loc, "the program is for a CPU; run --vitattn-to-exec=gpu=sm_80");
+  return emitError(loc) << "unknown GPU '" << name
+                        << "'; use sm_90a for an H100 "
                         << "or H200, or sm_80 for any GPU from Ampere on";
 }
 
 int64_t GPU::getTileBytes(int64_t rows, int64_t columns, Type element) {
-  return int64_t(llvm::alignTo(
-      pad(rows) * pad(columns) * element.getIntOrFloatBitWidth() / 8,
-      kTileAlignment));
+  return int64_t(llvm::alignTo(pad(rows) * pad(columns) *
+                                   element.getIntOrFloatBitWidth() / 8,
+                               kTileAlignment));
 }

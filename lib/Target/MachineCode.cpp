@@ -85,8 +85,8 @@ static void defineBytes(llvm::Module &module, StringRef name,
 }
 
 static void linkRuntime(llvm::Module &module, StringRef bitcode) {
-  std::unique_ptr<llvm::Module> runtime = llvm::cantFail(llvm::parseBitcodeFile(
-      {bitcode, "runtime"}, module.getContext()));
+  std::unique_ptr<llvm::Module> runtime = llvm::cantFail(
+      llvm::parseBitcodeFile({bitcode, "runtime"}, module.getContext()));
   runtime->setTargetTriple(module.getTargetTriple());
   [[maybe_unused]] bool failed =
       llvm::Linker::linkModules(module, std::move(runtime));
@@ -137,7 +137,8 @@ void MachineCode::attachWeights(StringRef name, bool externalWeights) {
     embedded = {};
   }
   defineBytes(*module, kWeightsSymbol, embedded);
-  defineBytes(*module, "vitattn_model_weight_bytes", getBytes(uint64_t(weights.getData().size())));
+  defineBytes(*module, "vitattn_model_weight_bytes",
+              getBytes(uint64_t(weights.getData().size())));
   defineBytes(*module, "vitattn_model_file_header", getBytes(fileHeader));
   std::string file = (name + ".weights").str();
   defineBytes(*module, "vitattn_model_file_name",
@@ -151,9 +152,11 @@ void MachineCode::emitWeightFile(raw_ostream &os) const {
     os.write(bytes.data(), bytes.size());
 }
 
-std::unique_ptr<MachineCode> MachineCode::create(ModuleOp module, const CPU &cpu,
+std::unique_ptr<MachineCode> MachineCode::create(ModuleOp module,
+                                                 const CPU &cpu,
                                                  const std::optional<GPU> &gpu,
-                                                 StringRef name, bool externalWeights) {
+                                                 StringRef name,
+                                                 bool externalWeights) {
   std::unique_ptr<MachineCode> code(new MachineCode);
   code->weights = takeWeights(module);
   if (gpu && failed(takePTX(module, *gpu, code->ptx)))
@@ -165,7 +168,8 @@ std::unique_ptr<MachineCode> MachineCode::create(ModuleOp module, const CPU &cpu
   targetKernels(ir, cpu);
   optimize(ir, *code->machine, kPipeline);
   if (gpu)
-    defineBytes(ir, "vitattn_model_ptx", {code->ptx.c_str(), code->ptx.size() + 1});
+    defineBytes(ir, "vitattn_model_ptx",
+                {code->ptx.c_str(), code->ptx.size() + 1});
   else
     defineBytes(ir, "vitattn_model_features", getBytes(cpu.featureMask));
   code->attachWeights(name, externalWeights);
@@ -183,5 +187,6 @@ void MachineCode::emit(Format format, llvm::raw_pwrite_stream &os) {
   else
     generateCode(*module, *machine,
                  format == Format::Object ? llvm::CodeGenFileType::ObjectFile
-                                          : llvm::CodeGenFileType::AssemblyFile, os);
+                                          : llvm::CodeGenFileType::AssemblyFile,
+                 os);
 }

@@ -18,11 +18,13 @@ using namespace mlir::vitattn;
 static void markConvergent(llvm::Function &kernel) {
   kernel.setConvergent();
   for (llvm::Instruction &instruction : llvm::instructions(kernel))
-    if (auto *call = dyn_cast<llvm::CallInst>(&instruction); call && call->isInlineAsm())
+    if (auto *call = dyn_cast<llvm::CallInst>(&instruction);
+        call && call->isInlineAsm())
       call->setConvergent();
 }
 
-LogicalResult vitattn::takePTX(ModuleOp module, const GPU &gpu, std::string &ptx) {
+LogicalResult vitattn::takePTX(ModuleOp module, const GPU &gpu,
+                               std::string &ptx) {
   LLVMInitializeNVPTXTargetInfo();
   LLVMInitializeNVPTXTarget();
   LLVMInitializeNVPTXTargetMC();
@@ -33,7 +35,8 @@ LogicalResult vitattn::takePTX(ModuleOp module, const GPU &gpu, std::string &ptx
 
   gpu::GPUModuleOp kernels = *module.getOps<gpu::GPUModuleOp>().begin();
   llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> ir = translate(kernels, context, *machine, "kernels");
+  std::unique_ptr<llvm::Module> ir =
+      translate(kernels, context, *machine, "kernels");
   kernels.erase();
   if (!ir)
     return failure();

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_executable(vitattn-unit-tests
+  GPUTest.cpp
   GraphTest.cpp
   Harness.cpp
   LayerTest.cpp

@@ -125,7 +125,8 @@ void RandomGraph::check() {
     tensors.push_back(random.flip() ? rearrange(x) : compute(x));
   }
   m.check({tensors.back(), pickEarlier()},
-          {getModes()[random.between(0, 1)], getModes()[random.between(2, 4)], getModes()[random.between(5, 6)]});
+          {getModes()[random.between(0, 1)], getModes()[random.between(2, 4)],
+           getModes()[random.between(5, 6)]});
 }
 
 namespace {

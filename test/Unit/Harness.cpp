@@ -30,16 +30,18 @@ Tensor test::makeTensor(ArrayRef<int64_t> shape, ArrayRef<double> values) {
   return tensor;
 }
 
-testing::AssertionResult test::isClose(const Tensor &actual,
-                                       const Tensor &expected, double tolerance) {
+testing::AssertionResult
+test::isClose(const Tensor &actual, const Tensor &expected, double tolerance) {
   double error = reference::getRelativeError(actual, expected);
   return testing::AssertionResult(error <= tolerance)
          << "the relative error is " << error;
 }
 
 testing::AssertionResult test::areWeights(const Tensor &actual,
-                                          const Tensor &expected, double tolerance) {
-  if (testing::AssertionResult close = isClose(actual, expected, tolerance); !close)
+                                          const Tensor &expected,
+                                          double tolerance) {
+  if (testing::AssertionResult close = isClose(actual, expected, tolerance);
+      !close)
     return close;
   size_t width = actual.shape.back();
   for (size_t first = 0; first < actual.values.size(); first += width) {
@@ -212,8 +214,10 @@ static Tensors runGuarded(const Executable &model, ArrayRef<Tensor> inputs,
   return outputs;
 }
 
-static Tensors runEmulated(const Executable &model, ArrayRef<Tensor> inputs, ArrayRef<int64_t> sizes) {
-  EXPECT_TRUE(succeeded(loadEmulator(VITATTN_EMULATOR, UnknownLoc::get(getSharedContext()))));
+static Tensors runEmulated(const Executable &model, ArrayRef<Tensor> inputs,
+                           ArrayRef<int64_t> sizes) {
+  EXPECT_TRUE(succeeded(
+      loadEmulator(VITATTN_EMULATOR, UnknownLoc::get(getSharedContext()))));
   Arguments arguments(model.signature, inputs, sizes);
   runtime::Context *context = nullptr;
   EXPECT_EQ(model.create(0, &context), runtime::Success);
@@ -235,9 +239,12 @@ Tensors Model::run(const Mode &mode) {
   options.cpu = mode.cpu;
   options.gpu = mode.gpu;
   options.precision = mode.precision;
+  options.matmulTile = mode.matmulTile;
+  options.attentionTile = mode.attentionTile;
   options.scheduleFor = mode.scheduleFor;
   options.optimize = mode.optimize;
-  std::unique_ptr<Executable> model = Executable::load(module->clone(), options);
+  std::unique_ptr<Executable> model =
+      Executable::load(module->clone(), options);
   if (!model)
     llvm::reportFatalUsageError("the model did not compile");
   if (!mode.gpu.empty())
@@ -252,8 +259,8 @@ Tensors Model::run(const Mode &mode) {
 void Model::check(ValueRange results, ArrayRef<Mode> modes) {
   Tensors expected = finish(results);
   for (const Mode &mode : modes) {
-    SCOPED_TRACE(mode.cpu + " " + mode.scheduleFor + mode.gpu + " " + mode.precision +
-                 (mode.optimize ? " fused" : " unfused"));
+    SCOPED_TRACE(mode.cpu + " " + mode.scheduleFor + mode.gpu + " " +
+                 mode.precision + (mode.optimize ? " fused" : " unfused"));
     for (auto [result, actual, wanted] :
          llvm::zip(results, run(mode), expected)) {
       auto softmax = result.getDefiningOp<SoftmaxOp>();
@@ -272,11 +279,10 @@ OwningOpRef<ModuleOp> Model::transform(StringRef pipeline) {
   return copy;
 }
 
-int64_t Model::countOptimized(StringRef opName) {
+int64_t Model::countOptimized(StringRef opName, StringRef pipeline) {
   int64_t count = 0;
-  transform("vitattn-optimize")->walk([&](Operation *op) {
-    count += op->getName().getStringRef() == opName;
-  });
+  transform(pipeline)->walk(
+      [&](Operation *op) { count += op->getName().getStringRef() == opName; });
   return count;
 }
 

@@ -22,10 +22,12 @@ inline constexpr double kTolerance = 1e-5;
 /// Returns a tensor that repeats `values` until it is full.
 Tensor makeTensor(ArrayRef<int64_t> shape, ArrayRef<double> values);
 
-testing::AssertionResult isClose(const Tensor &actual, const Tensor &expected, double tolerance = kTolerance);
+testing::AssertionResult isClose(const Tensor &actual, const Tensor &expected,
+                                 double tolerance = kTolerance);
 /// Also checks that rows sum to 1 and that zeros are exact.
 testing::AssertionResult areWeights(const Tensor &actual,
-                                    const Tensor &expected, double tolerance = kTolerance);
+                                    const Tensor &expected,
+                                    double tolerance = kTolerance);
 
 /// Seeded choices that are the same with every standard library.
 class Random {
@@ -54,6 +56,7 @@ struct Mode {
   bool optimize = true;
   /// A GPU's kernels run on the emulator.
   std::string gpu = "", precision = "f32";
+  SmallVector<int64_t> matmulTile = {}, attentionTile = {};
 
   double getTolerance() const;
 };
@@ -95,8 +98,9 @@ public:
 
   /// Returns a copy after a textual pass pipeline, which must succeed.
   OwningOpRef<ModuleOp> transform(StringRef pipeline);
-  /// Returns how many ops of a kind are left after `--vitattn-optimize`.
-  int64_t countOptimized(StringRef opName);
+  /// Returns how many ops of a kind are left after a pipeline.
+  int64_t countOptimized(StringRef opName,
+                         StringRef pipeline = "vitattn-optimize");
   Tensors interpret(ModuleOp transformed);
 
 private:

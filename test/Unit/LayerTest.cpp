@@ -7,7 +7,8 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::test;
 
 /// Builds a random variant of the layer, and returns its results.
-static SmallVector<Value> buildLayer(Model &m, uint32_t seed, float sharpest = 5) {
+static SmallVector<Value> buildLayer(Model &m, uint32_t seed,
+                                     float sharpest = 5) {
   Random random(seed);
   // The first seeds pin the corners; then short, medium and long take turns.
   constexpr int64_t kCorners[][2] = {{1, 1}, {1, 128}, {2049, 1}, {2100, 128}};
@@ -102,11 +103,12 @@ TEST_P(EmulatedLayer, MatchesFloat64In16Bits) {
 }
 
 // These seeds leave out the longest sequences.
-INSTANTIATE_TEST_SUITE_P(Seeded, EmulatedLayer,
-                         testing::ValuesIn(llvm::to_vector(llvm::make_filter_range(
-                             llvm::seq(0U, 40U), [](uint32_t seed) {
-                               return seed < 2 || (seed > 3 && seed % 8 != 0);
-                             }))));
+INSTANTIATE_TEST_SUITE_P(
+    Seeded, EmulatedLayer,
+    testing::ValuesIn(llvm::to_vector(
+        llvm::make_filter_range(llvm::seq(0U, 40U), [](uint32_t seed) {
+          return seed < 2 || (seed > 3 && seed % 8 != 0);
+        }))));
 
 TEST(Passes, EachKeepsTheLayersMeaning) {
   for (uint32_t seed = 5; seed < 40; seed += 2) {

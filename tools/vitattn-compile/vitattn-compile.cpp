@@ -72,9 +72,10 @@ static LogicalResult writeOutputs(Location loc, CompiledModel &compiled,
   using enum MachineCode::Format;
   MachineCode &code = *compiled.code;
   std::string extension = path::extension(output).lower();
-  MachineCode::Format format = extension == ".ll"  ? LLVMIR
-                               : extension == ".s" ? Assembly : extension == ".ptx" ? PTX
-                                                   : Object;
+  MachineCode::Format format = extension == ".ll"    ? LLVMIR
+                               : extension == ".s"   ? Assembly
+                               : extension == ".ptx" ? PTX
+                                                     : Object;
   OutputFiles files(loc.getContext());
   if (failed(extension == ".so"
                  ? addSharedLibrary(files, loc, code, output)
@@ -107,8 +108,10 @@ static LogicalResult run(const CompileFlags &flags, StringRef output,
   options.releaseWeights = true;
   bool onlyReports = output.empty() && report != ReportFormat::None;
   std::string extension = path::extension(output).lower();
-  if (!onlyReports && !llvm::is_contained({".o", ".so", ".ll", ".s", ".ptx"}, extension))
-    return emitError(loc, "expected -o with a file that ends in .o, .so, .ll, .s or .ptx");
+  if (!onlyReports &&
+      !llvm::is_contained({".o", ".so", ".ll", ".s", ".ptx"}, extension))
+    return emitError(
+        loc, "expected -o with a file that ends in .o, .so, .ll, .s or .ptx");
   if (extension == ".ptx" && options.gpu.empty())
     return emitError(loc, "a .ptx file needs --target=cuda");
   FailureOr<std::string> name =
@@ -133,9 +136,10 @@ static LogicalResult run(const CompileFlags &flags, StringRef output,
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   CompileFlags flags;
-  cl::opt<std::string> output(
-      "o", cl::value_desc("FILE"), cl::cat(flags.category),
-      cl::desc("The output: .o or .so, each with NAME.h beside it, .ll, .s or .ptx"));
+  cl::opt<std::string> output("o", cl::value_desc("FILE"),
+                              cl::cat(flags.category),
+                              cl::desc("The output: .o or .so, each with "
+                                       "NAME.h beside it, .ll, .s or .ptx"));
   cl::opt<ReportFormat> report(
       "report", cl::ValueOptional, cl::cat(flags.category),
       cl::desc("Print the inputs, outputs, attentions, FLOPs and memory"),

@@ -40,20 +40,24 @@ struct Flags : CompileFlags {
                       cl::desc("Compare with the float64 interpreter")};
   cl::opt<double> tolerance{
       "tolerance", cl::value_desc("ERROR"), cl::cat(category),
-      cl::desc("The relative L2 error that --check allows (default: 1e-5, or more with 16-bit floats)")};
+      cl::desc("The relative L2 error that --check allows (default: 1e-5, or "
+               "more with 16-bit floats)")};
   cl::opt<bool> bench{"bench", cl::cat(category), cl::desc("Time whole calls")};
   cl::opt<bool> profile{"profile", cl::cat(category),
                         cl::desc("Time each kernel")};
-  cl::opt<bool> emulate{"emulate", cl::cat(category),
-                        cl::desc("Run a GPU's kernels on the CPU, and check their accesses")};
+  cl::opt<bool> emulate{
+      "emulate", cl::cat(category),
+      cl::desc("Run a GPU's kernels on the CPU, and check their accesses")};
 
   StringRef findConflict() const override {
     if (emulate && !isForGPU())
       return "--emulate needs --target=cuda";
     if (emulate && bench)
-      return "the emulator's time says nothing about a GPU's, so it takes no --bench";
+      return "the emulator's time says nothing about a GPU's, so it takes no "
+             "--bench";
     if (profile && isForGPU())
-      return "--profile is for a CPU; on a GPU, run --bench under Nsight Systems";
+      return "--profile is for a CPU; on a GPU, run --bench under Nsight "
+             "Systems";
     return CompileFlags::findConflict();
   }
 };
@@ -143,7 +147,7 @@ static LogicalResult report(Location loc, ArrayRef<Tensor> outputs,
   return emitError(loc)
          << llvm::formatv(
                 "an output differs from the float64 reference by more than "
-                "{0:e0}; "
+                "{0:e1}; "
                 "if the model is that sensitive to rounding, raise --tolerance",
                 tolerance)
                 .str();
@@ -178,7 +182,9 @@ static double getTolerance(const Flags &flags, const Signature &signature) {
 /// The emulator is a stand-in for the CUDA driver, installed with the tools.
 static std::string getEmulatorPath() {
   std::string tool = llvm::sys::fs::getMainExecutable("vitattn-run", nullptr);
-  return (llvm::sys::path::parent_path(tool) + "/../lib/vitattn/emulator/libcuda.so.1").str();
+  return (llvm::sys::path::parent_path(tool) +
+          "/../lib/vitattn/emulator/libcuda.so.1")
+      .str();
 }
 
 static LogicalResult run(const Flags &flags) {
@@ -199,7 +205,8 @@ static LogicalResult run(const Flags &flags) {
       return success();
     bool lacksGPU = status == runtime::NoDriver || status == runtime::NoDevice;
     return emitError(loc, "cannot run: ")
-           << model->getStatusText(status) << (lacksGPU ? ", or pass --emulate" : "");
+           << model->getStatusText(status)
+           << (lacksGPU ? ", or pass --emulate" : "");
   };
 
   runtime::Context *running = nullptr;
@@ -208,10 +215,13 @@ static LogicalResult run(const Flags &flags) {
   GPUCall onGPU(*model, arguments);
   auto call = [&] {
     return model->launch ? onGPU.run(running)
-                         : model->run(running, arguments.getTensors(), arguments.getSizes());
+                         : model->run(running, arguments.getTensors(),
+                                      arguments.getSizes());
   };
-  if (failed(check(model->create(model->launch ? 0 : flags.threads, &running))) ||
-      (model->launch && failed(check(onGPU.upload()))) || failed(check(call())) ||
+  if (failed(
+          check(model->create(model->launch ? 0 : flags.threads, &running))) ||
+      (model->launch && failed(check(onGPU.upload()))) ||
+      failed(check(call())) ||
       (model->launch && failed(check(onGPU.download()))))
     return failure();
 
@@ -219,7 +229,8 @@ static LogicalResult run(const Flags &flags) {
   FailureOr<SmallVector<Tensor, 2>> expected = SmallVector<Tensor, 2>();
   if (flags.check)
     expected = runReference(*graph, inputs->tensors, inputs->sizes);
-  if (failed(expected) || failed(report(loc, outputs, *expected, getTolerance(flags, model->signature))))
+  if (failed(expected) || failed(report(loc, outputs, *expected,
+                                        getTolerance(flags, model->signature))))
     return failure();
 
   if (flags.bench)

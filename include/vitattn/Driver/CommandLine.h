@@ -49,7 +49,8 @@ private:
 
   llvm::cl::opt<std::string> name, cpu, scheduleFor, gpu, precision;
   llvm::cl::opt<Target> target;
-  llvm::cl::opt<bool> noOptimize, remarks, requireFusion, externalWeights, noFuseLayers;
+  llvm::cl::opt<bool> noOptimize, remarks, requireFusion, externalWeights,
+      noFuseLayers;
   llvm::cl::list<int64_t> matmulTile, attentionTile;
 };
 

@@ -64,7 +64,8 @@ std::unique_ptr<MLIRContext> createContext();
 OwningOpRef<ModuleOp> loadModel(MLIRContext *context, StringRef path,
                                 ArrayRef<std::string> bindings);
 
-/// Names the model's run-time sizes, and fixes those in `bindings`.
+/// Names the model's run-time sizes, fixes those in `bindings`, and makes its
+/// arithmetic f32.
 LogicalResult bindSizes(ModuleOp model, ArrayRef<std::string> bindings);
 
 /// Runs `--vitattn-add-attention-maps`.

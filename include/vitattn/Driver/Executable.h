@@ -38,7 +38,8 @@ public:
   decltype(&runtime::vitattn_api_status_text) getStatusText = nullptr;
   decltype(&runtime::vitattn_api_execute) execute = nullptr;
   /// A model for a GPU has this in place of `run`, `prepare` and `execute`.
-  int (*launch)(runtime::Context *context, void *const *tensors, const int64_t *sizes, void *stream) = nullptr;
+  int (*launch)(runtime::Context *context, void *const *tensors,
+                const int64_t *sizes, void *stream) = nullptr;
 
 private:
   decltype(&runtime::vitattn_api_create_from_file) createFromFile = nullptr;

@@ -24,7 +24,8 @@ struct PlanSettings {
 };
 
 /// `--vitattn-optimize`: fuses the graph and chooses layouts.
-void buildOptimizePipeline(OpPassManager &pm, StringRef cpu, bool remarks);
+void buildOptimizePipeline(OpPassManager &pm, const PlanSettings &settings,
+                           bool remarks);
 
 /// `--vitattn-plan`: from any graph to scheduled kernels and planned buffers.
 void buildPlanPipeline(OpPassManager &pm, const PlanSettings &settings);

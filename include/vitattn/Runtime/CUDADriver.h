@@ -22,8 +22,12 @@ using Handle = void *;
 /// An address in device memory.
 using Address = unsigned long long;
 
-inline Address toAddress(const void *pointer) { return std::bit_cast<Address>(pointer); }
-inline void *toPointer(Address address) { return std::bit_cast<void *>(address); }
+inline Address toAddress(const void *pointer) {
+  return std::bit_cast<Address>(pointer);
+}
+inline void *toPointer(Address address) {
+  return std::bit_cast<void *>(address);
+}
 
 // Values of the driver's enumerations.
 inline constexpr int kErrorOutOfMemory = 2;

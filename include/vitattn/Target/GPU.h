@@ -43,8 +43,8 @@ struct GPU {
   }
 
   StringRef name;
-  /// Whether it has `wgmma` and the tensor memory accelerator. Such code runs on
-  /// no later architecture.
+  /// Whether it has `wgmma` and the tensor memory accelerator. Such code runs
+  /// on no later architecture.
   bool isHopper;
   /// The compute capability, times ten.
   int64_t capability;

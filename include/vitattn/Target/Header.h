@@ -15,7 +15,8 @@ struct Signature {
 };
 
 /// Writes the header that declares the C interface with the prefix `name`.
-void writeHeader(raw_ostream &os, StringRef name, const Signature &signature, bool isForGPU);
+void writeHeader(raw_ostream &os, StringRef name, const Signature &signature,
+                 bool isForGPU);
 
 } // namespace mlir::vitattn
 

@@ -26,10 +26,12 @@ class MachineCode {
 public:
   enum class Format : uint8_t { LLVMIR, Assembly, Object, PTX };
 
-  /// Translates `module`, whose weights and GPU kernels it takes away. Every exported symbol
-  /// starts with `name`. Returns null after reporting an error.
-  static std::unique_ptr<MachineCode>
-  create(ModuleOp module, const CPU &cpu, const std::optional<GPU> &gpu, StringRef name, bool externalWeights);
+  /// Translates `module`, whose weights and GPU kernels it takes away. Every
+  /// exported symbol starts with `name`. Returns null after reporting an error.
+  static std::unique_ptr<MachineCode> create(ModuleOp module, const CPU &cpu,
+                                             const std::optional<GPU> &gpu,
+                                             StringRef name,
+                                             bool externalWeights);
   ~MachineCode();
 
   /// May be called once.

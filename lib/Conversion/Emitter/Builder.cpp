@@ -4,6 +4,7 @@
 
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 
+#include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -118,10 +119,18 @@ static Vec apply(Vec first, Rest... rest) {
           Op::create(*first.builder, first.value, rest.value...)};
 }
 
-Vec emitter::operator+(Vec lhs, Vec rhs) { return apply<arith::AddFOp>(lhs, rhs); }
-Vec emitter::operator-(Vec lhs, Vec rhs) { return apply<arith::SubFOp>(lhs, rhs); }
-Vec emitter::operator*(Vec lhs, Vec rhs) { return apply<arith::MulFOp>(lhs, rhs); }
-Vec emitter::operator/(Vec lhs, Vec rhs) { return apply<arith::DivFOp>(lhs, rhs); }
+Vec emitter::operator+(Vec lhs, Vec rhs) {
+  return apply<arith::AddFOp>(lhs, rhs);
+}
+Vec emitter::operator-(Vec lhs, Vec rhs) {
+  return apply<arith::SubFOp>(lhs, rhs);
+}
+Vec emitter::operator*(Vec lhs, Vec rhs) {
+  return apply<arith::MulFOp>(lhs, rhs);
+}
+Vec emitter::operator/(Vec lhs, Vec rhs) {
+  return apply<arith::DivFOp>(lhs, rhs);
+}
 Vec emitter::operator-(Vec operand) { return apply<arith::NegFOp>(operand); }
 
 Vec emitter::operator>(Vec lhs, Vec rhs) {
@@ -166,7 +175,8 @@ Pointer Pointer::operator+(Int offset) const {
 
 Value Pointer::load(Type type, unsigned alignment) const {
   type = type ? type : element;
-  return LLVM::LoadOp::create(*builder, type, address, alignment ? alignment : getAlignment(type));
+  return LLVM::LoadOp::create(*builder, type, address,
+                              alignment ? alignment : getAlignment(type));
 }
 
 void Pointer::store(Value value, unsigned alignment) const {
@@ -218,7 +228,8 @@ Int emitter::Builder::evaluate(const ExtentSum &sum) {
   return total;
 }
 
-SmallVector<Int> emitter::Builder::getDigits(const Dimension &dimension, Int index) {
+SmallVector<Int> emitter::Builder::getDigits(const Dimension &dimension,
+                                             Int index) {
   ArrayRef<Step> steps = dimension.getSteps();
   SmallVector<Int> digits(steps.size(), index);
   for (size_t place = steps.size(); place > 1; --place) {
@@ -267,7 +278,7 @@ Vec emitter::Builder::splat(Int count) {
 }
 
 void emitter::Builder::loop(Int begin, Int end, int64_t step,
-                        function_ref<void(Int)> body) {
+                            function_ref<void(Int)> body) {
   if (begin.isConstant() && end.isConstant() &&
       end.getConstant() - begin.getConstant() <= step) {
     when(begin < end, [&] { body(begin); });
@@ -279,6 +290,19 @@ void emitter::Builder::loop(Int begin, Int end, int64_t step,
   InsertionGuard guard(*this);
   setInsertionPointToStart(op.getBody());
   body({*this, op.getInductionVar()});
+}
+
+void emitter::Builder::rolledLoop(Int begin, Int end, int64_t step,
+                                  function_ref<void(Int)> body) {
+  Block *outside = getInsertionBlock();
+  loop(begin, end, step, [&](Int index) {
+    if (Block *inside = getInsertionBlock(); inside != outside)
+      inside->getParentOp()->setAttr(
+          "loop_annotation",
+          parseAttribute("#llvm.loop_annotation<unroll = <disable = true>>",
+                         getContext()));
+    body(index);
+  });
 }
 
 void emitter::Builder::when(Bool condition, function_ref<void()> body) {
@@ -294,7 +318,7 @@ void emitter::Builder::when(Bool condition, function_ref<void()> body) {
 }
 
 void emitter::Builder::forEachTile(const Interval &range, int64_t tile,
-                               function_ref<void(const Span &)> body) {
+                                   function_ref<void(const Span &)> body) {
   Int total = evaluate(range.total);
   Int remainder = range.total.getFactor() % tile == 0 ? 0 : total % tile;
   Int wholeEnd =
@@ -306,11 +330,11 @@ void emitter::Builder::forEachTile(const Interval &range, int64_t tile,
     return;
   int64_t bound = remainder.isConstant() ? remainder.getConstant() : tile - 1;
   when(wholeEnd < range.end,
-         [&] { body({total - remainder, remainder, bound, tile}); });
+       [&] { body({total - remainder, remainder, bound, tile}); });
 }
 
 void emitter::Builder::forEachRowTile(const Interval &range, int64_t tile,
-                                  function_ref<void(const Span &)> body) {
+                                      function_ref<void(const Span &)> body) {
   if (!range.begin.isConstant() || !range.end.isConstant())
     return forEachTile(range, tile, body);
   int64_t size = (range.end - range.begin).getConstant();
@@ -321,8 +345,9 @@ void emitter::Builder::forEachRowTile(const Interval &range, int64_t tile,
   loop(middle, range.end, rows, [&](Int begin) { body({begin, rows, rows}); });
 }
 
-void emitter::Builder::forEachColumnTile(const Interval &range, int64_t tile,
-                                     function_ref<void(ArrayRef<Span>)> body) {
+void emitter::Builder::forEachColumnTile(
+    const Interval &range, int64_t tile,
+    function_ref<void(ArrayRef<Span>)> body) {
   forEachTile(range, tile, [&](const Span &span) {
     if (!span.size.isConstant()) {
       Int end = span.begin + span.size;

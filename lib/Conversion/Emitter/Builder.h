@@ -191,6 +191,9 @@ public:
   Vec splat(Int count);
 
   void loop(Int begin, Int end, int64_t step, function_ref<void(Int)> body);
+  /// The same, for a loop that LLVM must not unroll.
+  void rolledLoop(Int begin, Int end, int64_t step,
+                  function_ref<void(Int)> body);
   void when(Bool condition, function_ref<void()> body);
 
   /// Covers `range`, which starts at a multiple of `tile`, with whole tiles and

@@ -54,13 +54,14 @@ Value HostEmitter::getAddress(Builder &b, Value buffer,
   Pointer weights = b.getPointer(arguments[3], b.getI8Type());
   if (auto alloc = buffer.getDefiningOp<exec::AllocOp>())
     return (workspace + b.evaluate(alloc.getOffsetAttr().getValue())).address;
-  return (weights + buffer.getDefiningOp<exec::WeightsOp>().getOffset()).address;
+  return (weights + buffer.getDefiningOp<exec::WeightsOp>().getOffset())
+      .address;
 }
 
 LLVM::LLVMFuncOp
 HostEmitter::define(StringRef name, Type result, ArrayRef<Type> arguments,
-                       function_ref<Value(emitter::Builder &, ValueRange)> build,
-                       int64_t lanes) {
+                    function_ref<Value(emitter::Builder &, ValueRange)> build,
+                    int64_t lanes) {
   auto function =
       LLVM::LLVMFuncOp::create(outer, program.getLoc(), name,
                                LLVM::LLVMFunctionType::get(result, arguments));
@@ -97,7 +98,8 @@ void HostEmitter::emitElementBound() {
 void HostEmitter::emitTypedEntry(bool takesStream) {
   auto runArray = LLVM::LLVMFuncOp::create(
       outer, program.getLoc(), "vitattn_api_run_array",
-      LLVM::LLVMFunctionType::get(i32, SmallVector<Type>(3 + takesStream, ptr)));
+      LLVM::LLVMFunctionType::get(i32,
+                                  SmallVector<Type>(3 + takesStream, ptr)));
   size_t tensorCount = program.getBody()->getNumArguments();
   size_t sizeCount = program.getSizes().size();
   SmallVector<Type> types(1 + tensorCount, ptr);
@@ -115,7 +117,8 @@ void HostEmitter::emitTypedEntry(bool takesStream) {
 }
 
 void HostEmitter::finish(bool takesStream) {
-  defineCount("vitattn_model_tensor_count", program.getBody()->getNumArguments());
+  defineCount("vitattn_model_tensor_count",
+              program.getBody()->getNumArguments());
   defineCount("vitattn_model_size_count", llvm::size(program.getSizes()));
   if (ElementsAttr weights = program.getWeightsAttr())
     defineConstant(

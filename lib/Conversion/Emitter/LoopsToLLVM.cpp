@@ -28,29 +28,31 @@ using namespace mlir;
 using namespace mlir::vitattn;
 
 LogicalResult emitter::lowerLoopsToLLVM(ModuleOp module) {
-    MLIRContext *context = module.getContext();
-    RewritePatternSet approximations(context);
-    populateMathPolynomialApproximationPatterns(approximations,
-                                                [](StringRef) { return true; });
-    // LLVM would call its runtime library to round to bf16.
-    arith::populateExpandBFloat16Patterns(approximations);
-    walkAndApplyPatterns(module, std::move(approximations));
+  MLIRContext *context = module.getContext();
+  RewritePatternSet approximations(context);
+  populateMathPolynomialApproximationPatterns(approximations,
+                                              [](StringRef) { return true; });
+  // LLVM would call its runtime library to round to bf16.
+  arith::populateExpandBFloat16Patterns(approximations);
+  walkAndApplyPatterns(module, std::move(approximations));
 
-    // Without FMA instructions, `math.fma` would call the C library.
-    module.walk([](math::FmaOp op) {
-      IRRewriter rewriter(op);
-      rewriter.replaceOpWithNewOp<LLVM::FMulAddOp>(op, op.getA(), op.getB(),
-                                                   op.getC());
-    });
+  // Without FMA instructions, `math.fma` would call the C library.
+  module.walk([](math::FmaOp op) {
+    IRRewriter rewriter(op);
+    rewriter.replaceOpWithNewOp<LLVM::FMulAddOp>(op, op.getA(), op.getB(),
+                                                 op.getC());
+  });
 
-    LLVMTypeConverter converter(context);
-    RewritePatternSet patterns(context);
-    populateSCFToControlFlowConversionPatterns(patterns);
-    cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
-    arith::populateArithToLLVMConversionPatterns(converter, patterns);
-    populateMathToLLVMConversionPatterns(converter, patterns);
-    populateVectorToLLVMConversionPatterns(converter, patterns);
-    LLVMConversionTarget target(*context);
-  target.addIllegalDialect<arith::ArithDialect, cf::ControlFlowDialect, math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
+  LLVMTypeConverter converter(context);
+  RewritePatternSet patterns(context);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  populateMathToLLVMConversionPatterns(converter, patterns);
+  populateVectorToLLVMConversionPatterns(converter, patterns);
+  LLVMConversionTarget target(*context);
+  target.addIllegalDialect<arith::ArithDialect, cf::ControlFlowDialect,
+                           math::MathDialect, scf::SCFDialect,
+                           vector::VectorDialect>();
   return applyPartialConversion(module, target, std::move(patterns));
 }

@@ -30,7 +30,8 @@ static Vec erf(Vec x) {
   };
   Vec near = x * evaluate(kNumerator) / evaluate(kDenominator);
   // The denominator is small and positive, so a GPU's quick division will do.
-  near.value.getDefiningOp<arith::DivFOp>().setFastmath(arith::FastMathFlags::afn);
+  near.value.getDefiningOp<arith::DivFOp>().setFastmath(
+      arith::FastMathFlags::afn);
   Vec far{&b, math::CopySignOp::create(b, b.splat(1.0F).value, x.value)};
   return select(square > b.splat(kLimit * kLimit), far, near);
 }

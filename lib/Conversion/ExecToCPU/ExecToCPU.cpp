@@ -1,9 +1,9 @@
 //===- ExecToCPU.cpp - A program as functions -----------------------------===//
 //
-// Emits the model's side of lib/Runtime/CPURuntime.cpp, and one function for each
-// kernel. A kernel's function is a task in the sense of the C interface. Its
-// closure is an array of pointers: the run-time sizes, the scratch memory, and
-// then the dispatch's buffers.
+// Emits the model's side of lib/Runtime/CPURuntime.cpp, and one function for
+// each kernel. A kernel's function is a task in the sense of the C interface.
+// Its closure is an array of pointers: the run-time sizes, the scratch memory,
+// and then the dispatch's buffers.
 //
 // The workspace holds the planned buffers, and then each worker's scratch.
 //
@@ -143,7 +143,8 @@ struct ExecToCPUPass : vitattn::impl::ExecToCPUPassBase<ExecToCPUPass> {
   void runOnOperation() override {
     exec::ProgramOp program =
         exec::getProgram(getOperation()).value_or(nullptr);
-    if (!program || failed(verifyScheduled(getOperation())) || failed(verifyPlanned(program)))
+    if (!program || failed(verifyScheduled(getOperation())) ||
+        failed(verifyPlanned(program)))
       return signalPassFailure();
     ProgramEmitter(program).emit();
   }

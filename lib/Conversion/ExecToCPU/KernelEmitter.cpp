@@ -37,7 +37,8 @@ KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
                              const Extent &rowCount, const Extent &columnCount,
                              int64_t groupSize)
     : b(b), schedule(kernel.getScheduleAttr()), layouts(kernel.getLayouts()),
-      body(kernel->getRegion(0)), groupSize(groupSize), types(kernel.getValueTypes()),
+      body(kernel->getRegion(0)), groupSize(groupSize),
+      types(kernel.getValueTypes()),
       rowTasks(b, rowCount, schedule.getTileRows(), schedule.getTaskRows()),
       columnTasks(b, columnCount, schedule.getTileColumns(),
                   schedule.getTaskColumns()) {}
@@ -57,8 +58,7 @@ void KernelEmitter::emit(Int taskIndex, ArrayRef<Value> buffers,
   b.loop(0, groupSize, 1, [&](Int member) {
     Task task{{}, rows, columns, b.getPointer(scratch, b.getF32Type()), member};
     for (auto [buffer, type, layout] : llvm::zip_equal(buffers, types, layouts))
-      task.operands.emplace_back(b, buffer, type, layout,
-                                 firstEntry + member);
+      task.operands.emplace_back(b, buffer, type, layout, firstEntry + member);
     emitTask(task);
   });
 }

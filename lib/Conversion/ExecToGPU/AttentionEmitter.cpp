@@ -29,13 +29,15 @@ class AttentionEmitter {
 public:
   AttentionEmitter(ThreadBlock &b, exec::AttentionOp op, const Span &queries);
 
-  /// Emits one batch entry, which is number `member` of those that are averaged.
+  /// Emits one batch entry, which is number `member` of those that are
+  /// averaged.
   void emit(Int batch, Int member);
 
 private:
   enum Operand : uint8_t { Query, Key, Value, FirstExtra };
 
-  void storeWeights(RegisterTile weights, const Matrix &to, const Span &keys, Int member);
+  void storeWeights(RegisterTile weights, const Matrix &to, const Span &keys,
+                    Int member);
 
   ThreadBlock &b;
   exec::AttentionOp op;
@@ -48,13 +50,19 @@ private:
 };
 } // namespace
 
-AttentionEmitter::AttentionEmitter(ThreadBlock &b, exec::AttentionOp op, const Span &queries)
-    : b(b), op(op), tiling(op.getTilingAttr()), factor(getFactorType(op)), queries(queries),
+AttentionEmitter::AttentionEmitter(ThreadBlock &b, exec::AttentionOp op,
+                                   const Span &queries)
+    : b(b), op(op), tiling(op.getTilingAttr()), factor(getFactorType(op)),
+      queries(queries),
       keyDepth(ThreadBlock::getWhole(op.getKey()[Columns].getSize())),
       valueDepth(ThreadBlock::getWhole(op.getValue()[Columns].getSize())),
       queryTile(b, queries.bound, keyDepth.bound, factor),
-      keyTile{{b, tiling.getColumns(), keyDepth.bound, factor, tiling.getStages()}, /*rowsAreDepth=*/false},
-      valueTile{{b, tiling.getColumns(), valueDepth.bound, factor, tiling.getStages()}, /*rowsAreDepth=*/true},
+      keyTile{
+          {b, tiling.getColumns(), keyDepth.bound, factor, tiling.getStages()},
+          /*rowsAreDepth=*/false},
+      valueTile{{b, tiling.getColumns(), valueDepth.bound, factor,
+                 tiling.getStages()},
+                /*rowsAreDepth=*/true},
       pipeline(b, tiling.getStages(), getReader(b, factor, queries.bound)) {}
 
 void AttentionEmitter::storeWeights(RegisterTile weights, const Matrix &to,
@@ -82,8 +90,9 @@ void AttentionEmitter::emit(Int batch, Int member) {
   OnlineSoftmax softmax(b, op, queries.bound);
   TileVariable output(RegisterTile(b, queries.bound, valueDepth.bound));
   auto take = [&](Sweep sweep, const Span &keys, Int stage) {
-    RegisterTile scores = multiplyAdd(b, queryTile, keyTile.atStage(stage),
-                                      RegisterTile(b, queries.bound, keys.bound));
+    RegisterTile scores =
+        multiplyAdd(b, queryTile, keyTile.atStage(stage),
+                    RegisterTile(b, queries.bound, keys.bound));
     softmax.adjust(scores, extras, queries, keys);
     Scalars corrections = sweep.findsSums ? softmax.raise(scores) : Scalars();
     softmax.exponentiate(scores);
@@ -97,7 +106,9 @@ void AttentionEmitter::emit(Int batch, Int member) {
       softmax.normalize(scores);
       storeWeights(scores, operands.back(), keys, member);
     }
-    RegisterTile sum = steps.is(1) ? RegisterTile(b, queries.bound, valueDepth.bound) : *output;
+    RegisterTile sum = steps.is(1)
+                           ? RegisterTile(b, queries.bound, valueDepth.bound)
+                           : *output;
     if (sweep.findsSums && !steps.is(1))
       softmax.correct(sum, corrections);
     output.set(multiplyAdd(b, scores, valueTile.atStage(stage), sum));
@@ -106,12 +117,16 @@ void AttentionEmitter::emit(Int batch, Int member) {
   auto run = [&](Sweep sweep) {
     auto fetch = [&](Int step, Int stage) {
       Span keys = b.getTile(keyCount, width, step);
-      Transfers transfers{{keyTile.atStage(stage).tile, operands[Key], keys, keyDepth}};
+      Transfers transfers{
+          {keyTile.atStage(stage).tile, operands[Key], keys, keyDepth}};
       if (sweep.multipliesValues)
-        transfers.push_back({valueTile.atStage(stage).tile, operands[Value], keys, valueDepth});
+        transfers.push_back(
+            {valueTile.atStage(stage).tile, operands[Value], keys, valueDepth});
       return transfers;
     };
-    auto takeWhole = [&](Int step, Int stage) { take(sweep, {step * width, width, width}, stage); };
+    auto takeWhole = [&](Int step, Int stage) {
+      take(sweep, {step * width, width, width}, stage);
+    };
     auto takeRest = [&](Int step, Int stage) {
       Span keys = b.getTile(keyCount, width, step);
       if (keys.size.isConstant())
@@ -122,7 +137,8 @@ void AttentionEmitter::emit(Int batch, Int member) {
     if (sweep.findsSums)
       resident.push_back({queryTile, operands[Query], queries, keyDepth});
     pipeline.run(steps, resident, fetch, takeWhole,
-                 keyCount.getFactor() % width == 0 ? Pipeline::Compute() : takeRest);
+                 keyCount.getFactor() % width == 0 ? Pipeline::Compute()
+                                                   : takeRest);
   };
 
   if (returnsWeights && !steps.is(1)) {
@@ -146,7 +162,10 @@ void device::emitKernel(ThreadBlock &b, exec::AttentionOp op) {
   exec::TilingAttr tiling = op.getTilingAttr();
   int64_t heads = op.getAveragedHeads();
   Shape shape = op.getQuery().getShape();
-  auto spans = b.start(tiling.getWarps(), {{shape[Batch], heads}, {shape[Rows], tiling.getRows()}});
+  auto spans = b.start(tiling.getWarps(), {{shape[Batch], heads},
+                                           {shape[Rows], tiling.getRows()}});
   AttentionEmitter emitter(b, op, spans[Rows]);
-  b.loop(0, heads, 1, [&](Int member) { emitter.emit(spans[Batch].begin + member, member); });
+  b.loop(0, heads, 1, [&](Int member) {
+    emitter.emit(spans[Batch].begin + member, member);
+  });
 }

@@ -39,7 +39,8 @@ private:
   void emitConstants();
   void emitSizes();
   void emitLaunches();
-  Value encode(emitter::Builder &b, const TensorMap &map, Value buffer, Value launcher);
+  Value encode(emitter::Builder &b, const TensorMap &map, Value buffer,
+               Value launcher);
 
   const GPU &target;
   llvm::MapVector<StringRef, Launch> launches;
@@ -48,9 +49,11 @@ private:
 } // namespace
 
 static LogicalResult verifyTiled(Operation *kernel) {
-  if (isa<exec::MatmulOp, exec::AttentionOp, exec::LayerOp>(kernel) && !kernel->hasAttr("tiling"))
+  if (isa<exec::MatmulOp, exec::AttentionOp, exec::LayerOp>(kernel) &&
+      !kernel->hasAttr("tiling"))
     return kernel->emitOpError("has no tiling; run --vitattn-tile first");
-  if (auto matmul = dyn_cast<exec::MatmulOp>(kernel); matmul && matmul.getPacked())
+  if (auto matmul = dyn_cast<exec::MatmulOp>(kernel);
+      matmul && matmul.getPacked())
     return kernel->emitOpError("has weights that are packed for a CPU");
   return success();
 }
@@ -68,8 +71,9 @@ LogicalResult ProgramEmitter::emitKernels() {
     Launch launch = b.finish();
     if (launch.sharedBytes > target.sharedBytes)
       return kernel.emitOpError()
-             << "needs " << launch.sharedBytes << " bytes of shared memory, but "
-             << target.name << " has " << target.sharedBytes << "; use a smaller tiling";
+             << "needs " << launch.sharedBytes
+             << " bytes of shared memory, but " << target.name << " has "
+             << target.sharedBytes << "; use a smaller tiling";
     launches[SymbolTable::getSymbolName(kernel)] = std::move(launch);
   }
   return success();
@@ -78,7 +82,8 @@ LogicalResult ProgramEmitter::emitKernels() {
 void ProgramEmitter::emitConstants() {
   defineCount("vitattn_model_input_count", llvm::size(*program.getInputs()));
   defineCount("vitattn_model_lowest_capability", target.capability);
-  defineCount("vitattn_model_highest_capability", target.isHopper ? target.capability : INT64_MAX);
+  defineCount("vitattn_model_highest_capability",
+              target.isHopper ? target.capability : INT64_MAX);
 
   std::string names;
   SmallVector<int64_t> sharedBytes;
@@ -88,58 +93,75 @@ void ProgramEmitter::emitConstants() {
   }
   defineCount("vitattn_model_kernel_count", llvm::size(sharedBytes));
   defineConstant("vitattn_model_kernel_names",
-                 LLVM::LLVMArrayType::get(outer.getI8Type(), names.size()), outer.getStringAttr(names));
-  defineConstant("vitattn_model_shared_bytes", LLVM::LLVMArrayType::get(i64, sharedBytes.size()),
+                 LLVM::LLVMArrayType::get(outer.getI8Type(), names.size()),
+                 outer.getStringAttr(names));
+  defineConstant("vitattn_model_shared_bytes",
+                 LLVM::LLVMArrayType::get(i64, sharedBytes.size()),
                  outer.getI64TensorAttr(sharedBytes));
 }
 
 void ProgramEmitter::emitSizes() {
-  define("vitattn_model_buffer_bytes", i64, {ptr}, [&](emitter::Builder &b, ValueRange arguments) {
-    b.loadSizes(program.getSizes(), arguments[0]);
-    return b.evaluate(program.getWorkspaceAttr().getValue()).materialize(b);
-  });
-  define("vitattn_model_tensor_bytes", i64, {ptr, i64}, [&](emitter::Builder &b, ValueRange arguments) {
-    b.loadSizes(program.getSizes(), arguments[0]);
-    SmallVector<Value> bytes;
-    for (ArrayAttr tensors : {*program.getInputs(), *program.getOutputs()})
-      for (auto size : tensors.getAsRange<SizeAttr>())
-        bytes.push_back(b.evaluate(size.getValue()).materialize(b));
-    return (b.getPointer(toArray(b, i64, bytes), i64) + Int(b, arguments[1])).load();
-  });
+  define(
+      "vitattn_model_buffer_bytes", i64, {ptr},
+      [&](emitter::Builder &b, ValueRange arguments) {
+        b.loadSizes(program.getSizes(), arguments[0]);
+        return b.evaluate(program.getWorkspaceAttr().getValue()).materialize(b);
+      });
+  define("vitattn_model_tensor_bytes", i64, {ptr, i64},
+         [&](emitter::Builder &b, ValueRange arguments) {
+           b.loadSizes(program.getSizes(), arguments[0]);
+           SmallVector<Value> bytes;
+           for (ArrayAttr tensors :
+                {*program.getInputs(), *program.getOutputs()})
+             for (auto size : tensors.getAsRange<SizeAttr>())
+               bytes.push_back(b.evaluate(size.getValue()).materialize(b));
+           return (b.getPointer(toArray(b, i64, bytes), i64) +
+                   Int(b, arguments[1]))
+               .load();
+         });
 }
 
 /// Returns the address of the encoded map, on the stack.
-Value ProgramEmitter::encode(emitter::Builder &b, const TensorMap &map, Value buffer, Value launcher) {
+Value ProgramEmitter::encode(emitter::Builder &b, const TensorMap &map,
+                             Value buffer, Value launcher) {
   SmallVector<Value> sizes, strides;
   for (const Step &step : map.dimensions) {
     sizes.push_back(b.evaluate(step.size).materialize(b));
-    strides.push_back(b.evaluate(step.stride * map.elementBytes).materialize(b));
+    strides.push_back(
+        b.evaluate(step.stride * map.elementBytes).materialize(b));
   }
   Pointer encoded = b.allocate(b.getI8Type(), sizeof(cuda::TensorMap));
-  encoded.address.getDefiningOp<LLVM::AllocaOp>().setAlignment(alignof(cuda::TensorMap));
-  Pointer start = b.getPointer(buffer, b.getI8Type()) + b.evaluate(map.offset) * map.elementBytes;
+  encoded.address.getDefiningOp<LLVM::AllocaOp>().setAlignment(
+      alignof(cuda::TensorMap));
+  Pointer start = b.getPointer(buffer, b.getI8Type()) +
+                  b.evaluate(map.offset) * map.elementBytes;
   LLVM::CallOp::create(
       b, encodeTensorMap,
-      ValueRange{launcher, encoded.address, start.address, Int(llvm::size(sizes)).materialize(b),
-                 toArray(b, i64, sizes), toArray(b, i64, strides),
-                 Int(map.boxColumns).materialize(b), Int(map.boxRows).materialize(b)});
+      ValueRange{launcher, encoded.address, start.address,
+                 Int(llvm::size(sizes)).materialize(b), toArray(b, i64, sizes),
+                 toArray(b, i64, strides), Int(map.boxColumns).materialize(b),
+                 Int(map.boxRows).materialize(b)});
   return encoded.address;
 }
 
 void ProgramEmitter::emitLaunches() {
   auto declare = [&](StringRef name, ArrayRef<Type> arguments) {
-    return LLVM::LLVMFuncOp::create(outer, program.getLoc(), name,
-                                    LLVM::LLVMFunctionType::get(none, arguments));
+    return LLVM::LLVMFuncOp::create(
+        outer, program.getLoc(), name,
+        LLVM::LLVMFunctionType::get(none, arguments));
   };
-  encodeTensorMap = declare("vitattn_encode_tensor_map", {ptr, ptr, ptr, i64, ptr, ptr, i64, i64});
-  LLVM::LLVMFuncOp launchKernel = declare("vitattn_launch", {ptr, i64, i64, i64, ptr});
+  encodeTensorMap = declare("vitattn_encode_tensor_map",
+                            {ptr, ptr, ptr, i64, ptr, ptr, i64, i64});
+  LLVM::LLVMFuncOp launchKernel =
+      declare("vitattn_launch", {ptr, i64, i64, i64, ptr});
 
   // A function for each kernel, which takes its buffers, the sizes and the
   // launcher. Their stack is then the largest kernel's, whatever the depth.
   llvm::StringMap<LLVM::LLVMFuncOp> functions;
   for (auto [number, entry] : llvm::enumerate(launches)) {
     const auto &[name, launch] = entry;
-    size_t count = symbols.lookup<exec::KernelOpInterface>(name).getLayouts().size();
+    size_t count =
+        symbols.lookup<exec::KernelOpInterface>(name).getLayouts().size();
     auto build = [&](emitter::Builder &b, ValueRange arguments) {
       Value sizes = arguments[count], launcher = arguments[count + 1];
       b.loadSizes(program.getSizes(), sizes);
@@ -153,22 +175,26 @@ void ProgramEmitter::emitLaunches() {
       Int blocks = 1;
       for (const GridAxis &axis : launch.axes)
         blocks = blocks * divideCeil(b.evaluate(axis.size), axis.tile);
-      LLVM::CallOp::create(b, launchKernel,
-                           ValueRange{launcher, Int(int64_t(number)).materialize(b), blocks.materialize(b),
-                                      Int(launch.warps * GPU::kWarpSize).materialize(b),
-                                      toArray(b, ptr, parameters)});
+      LLVM::CallOp::create(
+          b, launchKernel,
+          ValueRange{launcher, Int(int64_t(number)).materialize(b),
+                     blocks.materialize(b),
+                     Int(launch.warps * GPU::kWarpSize).materialize(b),
+                     toArray(b, ptr, parameters)});
       return Value();
     };
-    functions[name] = define(("launch." + name).str(), none, SmallVector<Type>(count + 2, ptr), build);
+    functions[name] = define(("launch." + name).str(), none,
+                             SmallVector<Type>(count + 2, ptr), build);
   }
 
   auto build = [&](emitter::Builder &b, ValueRange arguments) {
     Value sizes = arguments[1], launcher = arguments[4];
     b.loadSizes(program.getSizes(), sizes);
     for (auto dispatch : program.getOps<exec::DispatchOp>()) {
-      auto passed = llvm::map_to_vector(dispatch.getBuffers(), [&](Value buffer) {
-        return getAddress(b, buffer, arguments);
-      });
+      auto passed =
+          llvm::map_to_vector(dispatch.getBuffers(), [&](Value buffer) {
+            return getAddress(b, buffer, arguments);
+          });
       passed.append({sizes, launcher});
       LLVM::CallOp::create(b, functions[dispatch.getKernel()], passed);
     }
@@ -190,10 +216,12 @@ LogicalResult ProgramEmitter::emit() {
 namespace {
 struct ExecToGPUPass : vitattn::impl::ExecToGPUPassBase<ExecToGPUPass> {
   void runOnOperation() override {
-    exec::ProgramOp program = exec::getProgram(getOperation()).value_or(nullptr);
+    exec::ProgramOp program =
+        exec::getProgram(getOperation()).value_or(nullptr);
     if (!program || failed(verifyPlanned(program)))
       return signalPassFailure();
-    FailureOr<GPU> target = GPU::get(program.getGpu().value_or(""), program.getLoc());
+    FailureOr<GPU> target =
+        GPU::get(program.getGpu().value_or(""), program.getLoc());
     if (failed(target) || failed(ProgramEmitter(program, *target).emit()))
       signalPassFailure();
   }

@@ -6,9 +6,9 @@
 #include "vitattn/Runtime/CUDADriver.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
-#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -30,10 +30,11 @@ static void markTensorMaps(LLVM::LLVMFuncOp kernel) {
   Type bytes = LLVM::LLVMArrayType::get(b.getI8Type(), sizeof(cuda::TensorMap));
   for (auto [index, type] : llvm::enumerate(kernel.getArgumentTypes()))
     if (type == b.getType<LLVM::LLVMPointerType>())
-      function_interface_impl::setArgAttrs(kernel, index,
-                         {{"llvm.byval", TypeAttr::get(bytes)},
-                          {"llvm.align", b.getI64IntegerAttr(alignof(cuda::TensorMap))},
-                          {"nvvm.grid_constant", b.getUnitAttr()}});
+      function_interface_impl::setArgAttrs(
+          kernel, index,
+          {{"llvm.byval", TypeAttr::get(bytes)},
+           {"llvm.align", b.getI64IntegerAttr(alignof(cuda::TensorMap))},
+           {"nvvm.grid_constant", b.getUnitAttr()}});
 }
 
 /// Upstream's pass would insist on libdevice for such ops as `llvm.intr.fabs`,
@@ -68,7 +69,8 @@ struct GPUToNVVMPass : vitattn::impl::GPUToNVVMPassBase<GPUToNVVMPass> {
         return signalPassFailure();
 
     SmallVector<UnrealizedConversionCastOp> casts;
-    module.walk([&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });
+    module.walk(
+        [&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });
     reconcileUnrealizedCasts(casts);
   }
 };

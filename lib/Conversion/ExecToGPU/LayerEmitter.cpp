@@ -22,30 +22,38 @@ namespace {
 class Projection {
 public:
   /// `operands` are the weights, and then the extras.
-  Projection(ThreadBlock &b, exec::MatmulOp op, const exec::LayerParts::Product &layouts,
+  Projection(ThreadBlock &b, exec::MatmulOp op,
+             const exec::LayerParts::Product &layouts,
              ArrayRef<Operand> operands, int64_t stages)
       : b(b), body(op.getBody()), layouts(layouts), operands(operands),
         depth(ThreadBlock::getWhole(layouts.rhs[Rows].getSize())),
         columns(ThreadBlock::getWhole(layouts.rhs[Columns].getSize())),
-        weights(RightFactor::allocate(b, layouts.rhs, depth.bound, columns.bound,
-                                      getFactorType(op), stages)) {}
+        weights(RightFactor::allocate(b, layouts.rhs, depth.bound,
+                                      columns.bound, getFactorType(op),
+                                      stages)) {}
 
   const Span &getColumns() const { return columns; }
   RightFactor getWeights(Int stage) const { return weights.atStage(stage); }
 
   Transfer fetch(Int head, Int stage) const {
-    return getWeights(stage).fetch({b, operands.front(), layouts.rhs, head}, depth, columns);
+    return getWeights(stage).fetch({b, operands.front(), layouts.rhs, head},
+                                   depth, columns);
   }
   void applyEpilogue(RegisterTile &tile, const Span &tokens, Int head) const {
-    tile.applyBody(body, getMatrices(b, operands.drop_front(), layouts.extras, head), tokens, columns);
+    tile.applyBody(body,
+                   getMatrices(b, operands.drop_front(), layouts.extras, head),
+                   tokens, columns);
   }
   /// Returns the whole product with `input`, and zeros in its padding.
-  RegisterTile project(const SharedTile &input, const Span &tokens, Int head, Int stage) const {
-    RegisterTile tile = multiplyAdd(b, input, getWeights(stage),
-                                    RegisterTile(b, tokens.bound, columns.bound));
+  RegisterTile project(const SharedTile &input, const Span &tokens, Int head,
+                       Int stage) const {
+    RegisterTile tile =
+        multiplyAdd(b, input, getWeights(stage),
+                    RegisterTile(b, tokens.bound, columns.bound));
     applyEpilogue(tile, tokens, head);
     tile.transform([&](Vec value, int64_t line, int64_t slot) {
-      return select(tokens.contains(tile.getRow(line)) & columns.contains(tile.getColumn(slot)),
+      return select(tokens.contains(tile.getRow(line)) &
+                        columns.contains(tile.getColumn(slot)),
                     value, b.splat(0.0F));
     });
     return tile;
@@ -65,8 +73,12 @@ void device::emitKernel(ThreadBlock &b, exec::LayerOp op) {
   exec::LayerParts layer = op.getParts();
   Shape shape = layer.input.getShape();
   int64_t stages = op.getTilingAttr().getStages();
-  Span tokens = ThreadBlock::getWhole(shape[Rows]), width = ThreadBlock::getWhole(shape[Columns]);
-  Int firstHead = b.start(tokens.bound / GPU::kStrip, {{shape[Batch], layer.heads}}).front().begin;
+  Span tokens = ThreadBlock::getWhole(shape[Rows]),
+       width = ThreadBlock::getWhole(shape[Columns]);
+  Int firstHead =
+      b.start(tokens.bound / GPU::kStrip, {{shape[Batch], layer.heads}})
+          .front()
+          .begin;
 
   ArrayRef<Operand> rest = b.getOperands();
   auto takeOperands = [&](size_t count) {
@@ -78,14 +90,17 @@ void device::emitKernel(ThreadBlock &b, exec::LayerOp op) {
   Projection query(b, layer.project, layer.query, ofProject, stages),
       key(b, layer.project, layer.key, ofProject, stages),
       value(b, layer.project, layer.value, ofProject, stages),
-      merge(b, layer.merge, layer.output, takeOperands(1 + layer.output.extras.size()), stages);
+      merge(b, layer.merge, layer.output,
+            takeOperands(1 + layer.output.extras.size()), stages);
   Matrix result(b, takeOperands(1).front(), layer.result, firstHead);
   SmallVector<Layout> attended = layer.attend.getLayouts();
 
   Type factor = getFactorType(layer.attend);
   SharedTile sequence(b, tokens.bound, width.bound, factor);
-  RightFactor keys{{b, tokens.bound, key.getColumns().bound, factor}, /*rowsAreDepth=*/false};
-  RightFactor values{{b, tokens.bound, value.getColumns().bound, factor}, /*rowsAreDepth=*/true};
+  RightFactor keys{{b, tokens.bound, key.getColumns().bound, factor},
+                   /*rowsAreDepth=*/false};
+  RightFactor values{{b, tokens.bound, value.getColumns().bound, factor},
+                     /*rowsAreDepth=*/true};
   Pipeline pipeline(b, stages, getReader(b, factor, tokens.bound));
 
   auto fetch = [&](Int step, Int stage) -> Transfers {
@@ -106,8 +121,12 @@ void device::emitKernel(ThreadBlock &b, exec::LayerOp op) {
     b.synchronize();
 
     OnlineSoftmax softmax(b, layer.attend, tokens.bound);
-    RegisterTile scores = multiplyAdd(b, queries, keys, RegisterTile(b, tokens.bound, tokens.bound));
-    softmax.adjust(scores, getMatrices(b, biases, ArrayRef(attended).slice(3, biases.size()), head),
+    RegisterTile scores = multiplyAdd(
+        b, queries, keys, RegisterTile(b, tokens.bound, tokens.bound));
+    softmax.adjust(scores,
+                   getMatrices(b, biases,
+                               ArrayRef(attended).slice(3, biases.size()),
+                               head),
                    tokens, tokens);
     softmax.raise(scores);
     softmax.exponentiate(scores);
@@ -118,7 +137,8 @@ void device::emitKernel(ThreadBlock &b, exec::LayerOp op) {
       scores.store({b, weights, attended.back(), head}, tokens, tokens);
 
     RegisterTile output =
-        multiplyAdd(b, scores, values, RegisterTile(b, tokens.bound, value.getColumns().bound));
+        multiplyAdd(b, scores, values,
+                    RegisterTile(b, tokens.bound, value.getColumns().bound));
     sum.set(multiplyAdd(b, output, merge.getWeights(stage), *sum));
   };
   pipeline.run(layer.heads, {{sequence, input, tokens, width}}, fetch, attend);

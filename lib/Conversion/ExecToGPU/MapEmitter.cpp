@@ -34,10 +34,13 @@ void device::emitKernel(ThreadBlock &b, exec::MapOp op) {
                                 {shape[Columns], across * count}});
   Int row = b.getThread() / across, position = b.getThread() % across * count;
   b.when(spans[Rows].contains(row) & spans[Columns].contains(position), [&] {
-    Matrices operands = getMatrices(b, b.getOperands(), layouts, spans[Batch].begin);
+    Matrices operands =
+        getMatrices(b, b.getOperands(), layouts, spans[Batch].begin);
     Span own{spans[Columns].begin + position, count, count};
     row = spans[Rows].begin + row;
-    operands.back().store(
-        row, own, 0, applyBody(b, op.getBody(), {}, ArrayRef(operands).drop_back(), row, own, 0, count));
+    operands.back().store(row, own, 0,
+                          applyBody(b, op.getBody(), {},
+                                    ArrayRef(operands).drop_back(), row, own, 0,
+                                    count));
   });
 }

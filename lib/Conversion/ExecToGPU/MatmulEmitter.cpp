@@ -16,11 +16,13 @@ using exec::Batch, exec::Rows, exec::Columns;
 void device::emitKernel(ThreadBlock &b, exec::MatmulOp op) {
   exec::TilingAttr tiling = op.getTilingAttr();
   Shape shape = op.getResult().getShape();
-  auto spans = b.start(tiling.getWarps(), {{shape[Batch]},
-                                           {shape[Rows], tiling.getRows()},
-                                           {shape[Columns], tiling.getColumns()}});
+  auto spans =
+      b.start(tiling.getWarps(), {{shape[Batch]},
+                                  {shape[Rows], tiling.getRows()},
+                                  {shape[Columns], tiling.getColumns()}});
   const Span &rows = spans[Rows], &columns = spans[Columns];
-  Matrices operands = getMatrices(b, b.getOperands(), op.getLayouts(), spans[Batch].begin);
+  Matrices operands =
+      getMatrices(b, b.getOperands(), op.getLayouts(), spans[Batch].begin);
   ArrayRef<Matrix> extras = operands;
   const Matrix &lhs = extras.consume_front(), &rhs = extras.consume_front(),
                &result = extras.consume_back();
@@ -28,10 +30,12 @@ void device::emitKernel(ThreadBlock &b, exec::MatmulOp op) {
   Type factor = getFactorType(op);
   int64_t stages = tiling.getStages();
   SharedTile left(b, rows.bound, tiling.getDepth(), factor, stages);
-  auto right = RightFactor::allocate(b, op.getRhs(), tiling.getDepth(), columns.bound, factor, stages);
+  auto right = RightFactor::allocate(b, op.getRhs(), tiling.getDepth(),
+                                     columns.bound, factor, stages);
   bool overlaps = usesWarpgroups(b, factor, rows.bound) && stages > 2;
-  Pipeline pipeline(b, stages, overlaps ? Pipeline::Reader::OverlappingWarpgroups
-                                        : getReader(b, factor, rows.bound));
+  Pipeline pipeline(b, stages,
+                    overlaps ? Pipeline::Reader::OverlappingWarpgroups
+                             : getReader(b, factor, rows.bound));
 
   Extent depth = op.getLhs()[Columns].getSize();
   TileVariable sum(RegisterTile(b, rows.bound, columns.bound));
@@ -43,8 +47,8 @@ void device::emitKernel(ThreadBlock &b, exec::MatmulOp op) {
                 right.atStage(stage).fetch(rhs, part, columns)};
       },
       [&](Int, Int stage) {
-        sum.set((overlaps ? startProduct : multiplyAdd)(b, left.atStage(stage),
-                                                        right.atStage(stage), *sum));
+        sum.set((overlaps ? startProduct : multiplyAdd)(
+            b, left.atStage(stage), right.atStage(stage), *sum));
       });
 
   RegisterTile tile = overlaps ? awaitProduct(b, *sum) : *sum;

@@ -14,11 +14,13 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::device;
 using exec::Batch, exec::Rows, exec::Columns;
 
-Matrix::Matrix(ThreadBlock &b, const Operand &operand, const Layout &layout, Int batch)
+Matrix::Matrix(ThreadBlock &b, const Operand &operand, const Layout &layout,
+               Int batch)
     : b(&b), operand(operand), layout(layout), batch(batch),
       // Booleans are bytes in memory.
-      base(b.getPointer(b.getAddress(operand),
-                        operand.storage.isInteger(1) ? b.getI8Type() : operand.storage)) {
+      base(b.getPointer(b.getAddress(operand), operand.storage.isInteger(1)
+                                                   ? b.getI8Type()
+                                                   : operand.storage)) {
   base = base + b.evaluate(layout.getOffset());
   base = base + b.getOffset(layout[Batch], batch);
 }
@@ -37,9 +39,12 @@ Matrix Matrix::transposed() const {
   return result;
 }
 
-Pointer Matrix::at(Int row, Int column) const {
+Pointer Matrix::at(Int row, Int column, Int skipped) const {
+  if (layout[Rows].isSplit())
+    row = row + std::exchange(skipped, 0);
   Pointer start = base + b->getOffset(layout[Rows], row);
-  return start + b->getOffset(layout[Columns], column);
+  start = start + b->getOffset(layout[Columns], column);
+  return start + b->getOffset(layout[Rows], skipped);
 }
 
 int64_t Matrix::getAlignment() const {
@@ -48,7 +53,8 @@ int64_t Matrix::getAlignment() const {
     alignment = std::gcd(alignment, term.getFactor());
   for (const Dimension &dimension : layout.getDimensions())
     for (const Step &step : dimension.getSteps())
-      if (&dimension != &layout[Columns] || &step != &dimension.getSteps().back())
+      if (&dimension != &layout[Columns] ||
+          &step != &dimension.getSteps().back())
         alignment = std::gcd(alignment, step.stride.getFactor());
   return alignment;
 }
@@ -58,7 +64,8 @@ int64_t Matrix::getRun(int64_t limit) const {
   return std::gcd(run, layout[Columns].getSize().getFactor());
 }
 
-Scalars Matrix::load(Int row, const Span &columns, Int position, int64_t count) const {
+Scalars Matrix::load(Int row, const Span &columns, Int position,
+                     int64_t count) const {
   int64_t run = getRun(count);
   Scalars values;
   for (int64_t first = 0; first < count; first += run) {
@@ -71,8 +78,9 @@ Scalars Matrix::load(Int row, const Span &columns, Int position, int64_t count) 
     for (int64_t index : llvm::seq(run)) {
       Value value = LLVM::ExtractElementOp::create(*b, piece, b->toI32(index));
       if (operand.value.isInteger(1))
-        value = arith::CmpIOp::create(*b, arith::CmpIPredicate::ne, value,
-                                      arith::ConstantOp::create(*b, b->getI8IntegerAttr(0)));
+        value = arith::CmpIOp::create(
+            *b, arith::CmpIPredicate::ne, value,
+            arith::ConstantOp::create(*b, b->getI8IntegerAttr(0)));
       else if (operand.value != operand.storage)
         value = LLVM::FPExtOp::create(*b, operand.value, value);
       values.push_back({b, value});
@@ -81,7 +89,8 @@ Scalars Matrix::load(Int row, const Span &columns, Int position, int64_t count) 
   return values;
 }
 
-void Matrix::store(Int row, const Span &columns, Int position, ArrayRef<Vec> values) const {
+void Matrix::store(Int row, const Span &columns, Int position,
+                   ArrayRef<Vec> values) const {
   int64_t run = getRun(llvm::size(values));
   for (int64_t first = 0; first < llvm::size(values); first += run) {
     Scalars piece(values.slice(first, run));
@@ -90,15 +99,18 @@ void Matrix::store(Int row, const Span &columns, Int position, ArrayRef<Vec> val
         value.value = arith::ExtUIOp::create(*b, base.element, value.value);
     b->when(columns.contains(position + first), [&] {
       at(row, columns.begin + (position + first))
-          .store(b->pack(piece, base.element), run * getElementBytes(base.element));
+          .store(b->pack(piece, base.element),
+                 run * getElementBytes(base.element));
     });
   }
 }
 
-std::optional<TensorMap> Matrix::getTensorMap(int64_t boxRows, int64_t boxColumns) const {
+std::optional<TensorMap> Matrix::getTensorMap(int64_t boxRows,
+                                              int64_t boxColumns) const {
   constexpr size_t kMaxRank = 5;
   int64_t bytes = getElementBytes(operand.storage);
-  TensorMap map{operand.index, bytes, layout.getOffset(), {}, boxColumns, boxRows};
+  TensorMap map{operand.index, bytes,  layout.getOffset(), {},
+                boxColumns,    boxRows};
   for (const Dimension &dimension : {layout[Columns], layout[Rows]}) {
     if (dimension.isSplit() || dimension.isUniform())
       return std::nullopt;
@@ -116,15 +128,16 @@ std::optional<TensorMap> Matrix::getTensorMap(int64_t boxRows, int64_t boxColumn
 SmallVector<Value> Matrix::getCoordinates(Int row, Int column) const {
   SmallVector<Value> coordinates{b->toI32(column), b->toI32(row)};
   SmallVector<Int> digits = b->getDigits(layout[Batch], batch);
-  for (auto [digit, step] : llvm::reverse(llvm::zip_equal(digits, layout[Batch].getSteps())))
+  for (auto [digit, step] :
+       llvm::reverse(llvm::zip_equal(digits, layout[Batch].getSteps())))
     if (step.stride != 0)
       coordinates.push_back(b->toI32(digit));
   return coordinates;
 }
 
 Scalars device::applyBody(ThreadBlock &b, Region &body, ArrayRef<Vec> leading,
-                          ArrayRef<Matrix> operands, Int row, const Span &columns,
-                          Int position, int64_t count) {
+                          ArrayRef<Matrix> operands, Int row,
+                          const Span &columns, Int position, int64_t count) {
   if (body.empty())
     return Scalars(leading);
   SmallVector<Scalars, 4> arguments(count);
@@ -135,6 +148,7 @@ Scalars device::applyBody(ThreadBlock &b, Region &body, ArrayRef<Vec> leading,
   append(leading);
   for (const Matrix &operand : operands)
     append(operand.load(row, columns, position, count));
-  return llvm::map_to_vector<8>(
-      arguments, [&](const Scalars &list) { return applyRegion(b, body, list); });
+  return llvm::map_to_vector<8>(arguments, [&](const Scalars &list) {
+    return applyRegion(b, body, list);
+  });
 }

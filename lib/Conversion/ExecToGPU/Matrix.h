@@ -11,11 +11,14 @@ namespace mlir::vitattn::device {
 /// columns at a time, in the widest pieces that the layout allows.
 class Matrix {
 public:
-  Matrix(ThreadBlock &b, const Operand &operand, const Layout &layout, Int batch);
+  Matrix(ThreadBlock &b, const Operand &operand, const Layout &layout,
+         Int batch);
 
   Matrix transposed() const;
   Type getStorageType() const { return operand.storage; }
-  Pointer at(Int row, Int column) const;
+  /// Unrolled code should vary only `skipped`, the rows below `row`. Its
+  /// addresses are then constant distances from one.
+  Pointer at(Int row, Int column, Int skipped = 0) const;
 
   /// Returns the most columns, up to `limit`, that one access can take wherever
   /// they start at a multiple of their count.
@@ -25,11 +28,13 @@ public:
   /// the span are not read, and give other elements of the row.
   Scalars load(Int row, const Span &columns, Int position, int64_t count) const;
   /// Stores those of `values` that fall inside the span.
-  void store(Int row, const Span &columns, Int position, ArrayRef<Vec> values) const;
+  void store(Int row, const Span &columns, Int position,
+             ArrayRef<Vec> values) const;
 
   /// Describes the operand for the tensor memory accelerator, if that can
   /// follow its layout.
-  std::optional<TensorMap> getTensorMap(int64_t boxRows, int64_t boxColumns) const;
+  std::optional<TensorMap> getTensorMap(int64_t boxRows,
+                                        int64_t boxColumns) const;
   /// Returns an element's coordinates in that map.
   SmallVector<Value> getCoordinates(Int row, Int column) const;
 
@@ -53,7 +58,8 @@ Matrices getMatrices(ThreadBlock &b, ArrayRef<Operand> operands,
 
 /// Returns the index at `position`, or the last one if the span is shorter.
 inline Int clampTo(const Span &span, Int position) {
-  return span.begin + (span.size.is(span.bound) ? position : min(position, span.size - 1));
+  return span.begin +
+         (span.size.is(span.bound) ? position : min(position, span.size - 1));
 }
 
 /// Applies a kernel's body to adjacent elements. Its arguments are `leading`,

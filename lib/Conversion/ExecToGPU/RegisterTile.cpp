@@ -6,7 +6,8 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::device;
 
-RegisterTile::RegisterTile(ThreadBlock &b, int64_t rows, int64_t columns, float value)
+RegisterTile::RegisterTile(ThreadBlock &b, int64_t rows, int64_t columns,
+                           float value)
     : b(&b), strips(rows / (GPU::kStrip * b.getWarps())), columns(columns),
       values(strips * columns / 2, b.splat(value)) {}
 
@@ -28,7 +29,8 @@ void RegisterTile::transform(function_ref<Vec(Vec, int64_t, int64_t)> update) {
       at(line, slot) = update(at(line, slot), line, slot);
 }
 
-void RegisterTile::transformPairs(function_ref<Scalars(Scalars, int64_t, int64_t)> update) {
+void RegisterTile::transformPairs(
+    function_ref<Scalars(Scalars, int64_t, int64_t)> update) {
   for (int64_t slot = 0; slot < getSlots(); slot += 2) {
     for (int64_t line : llvm::seq(getLines())) {
       Scalars pair = update(getPair(line, slot), line, slot);
@@ -42,14 +44,17 @@ void RegisterTile::applyBody(Region &body, ArrayRef<Matrix> extras,
                              const Span &rowSpan, const Span &columnSpan) {
   if (!body.empty())
     transformPairs([&](const Scalars &pair, int64_t line, int64_t slot) {
-      return device::applyBody(*b, body, pair, extras, clampTo(rowSpan, getRow(line)),
-                               columnSpan, getColumn(slot), 2);
+      return device::applyBody(*b, body, pair, extras,
+                               clampTo(rowSpan, getRow(line)), columnSpan,
+                               getColumn(slot), 2);
     });
 }
 
-void RegisterTile::load(const Matrix &from, const Span &rowSpan, const Span &columnSpan) {
+void RegisterTile::load(const Matrix &from, const Span &rowSpan,
+                        const Span &columnSpan) {
   transformPairs([&](const Scalars &, int64_t line, int64_t slot) {
-    return from.load(clampTo(rowSpan, getRow(line)), columnSpan, getColumn(slot), 2);
+    return from.load(clampTo(rowSpan, getRow(line)), columnSpan,
+                     getColumn(slot), 2);
   });
 }
 
@@ -69,21 +74,58 @@ void RegisterTile::store(const SharedTile &to) const {
     storeStrip(strip, 0, columns, to.fromRow(getStripRow(strip)));
 }
 
-void RegisterTile::store(const Matrix &to, const Span &rowSpan, const Span &columnSpan) const {
+/// Returns `bound` positions of a span. The part's size may be 0 or less.
+static Span getPart(const Span &span, Int first, int64_t bound) {
+  return {span.begin + first,
+          span.size.is(span.bound) ? bound : min(span.size - first, bound),
+          bound};
+}
+
+/// Copies a warp's strip from shared memory, with adjacent lanes on adjacent
+/// columns.
+static void copyOut(ThreadBlock &b, const SharedTile &from, const Matrix &to,
+                    const Span &rows, const Span &columns) {
+  int64_t run = to.getRun(), bytes = run * getElementBytes(from.getElement());
+  int64_t across = std::min<int64_t>(
+      int64_t(llvm::PowerOf2Ceil(columns.bound / run)), GPU::kWarpSize);
+  int64_t down = GPU::kWarpSize / across;
+  Int row = b.getLane() / across;
+  for (int64_t first = 0; first < columns.bound; first += across * run) {
+    Int column = b.getLane() % across * run + first;
+    auto copy = [&](Int skipped) {
+      Value piece = from.at(row + skipped, column)
+                        .load(VectorType::get({run}, from.getElement()), bytes);
+      to.at(rows.begin + row, columns.begin + column, skipped)
+          .store(piece, bytes);
+    };
+    b.when(column < columns.size, [&] {
+      // Most strips are whole, and those go without a test for each row.
+      b.when(rows.bound - 1 < rows.size, [&] {
+        for (int64_t skipped = 0; skipped < rows.bound; skipped += down)
+          copy(skipped);
+      });
+      b.when(rows.size < rows.bound,
+             [&] { b.rolledLoop(0, rows.size - row, down, copy); });
+    });
+  }
+}
+
+void RegisterTile::store(const Matrix &to, const Span &rowSpan,
+                         const Span &columnSpan) const {
   // Four lanes' pairs of aligned f32 values fill a 32-byte sector of memory.
   Type element = to.getStorageType();
-  int64_t run = to.getRun(), bytes = getElementBytes(element);
-  if (element.isF32() && run >= 2) {
+  if (element.isF32() && to.getRun() >= 2) {
     for (int64_t line : llvm::seq(getLines()))
       b->when(rowSpan.contains(getRow(line)), [&] {
         for (int64_t slot = 0; slot < getSlots(); slot += 2)
-          to.store(rowSpan.begin + getRow(line), columnSpan, getColumn(slot), getPair(line, slot));
+          to.store(rowSpan.begin + getRow(line), columnSpan, getColumn(slot),
+                   getPair(line, slot));
       });
     return;
   }
 
   // Any others pass through shared memory, and leave it along their rows.
-  int64_t width = GPU::kSwizzleBytes / bytes;
+  int64_t width = GPU::kSwizzleBytes / getElementBytes(element);
   SharedTile staging(b->getStaging(), GPU::kStrip, width, element);
   for (int64_t strip : llvm::seq(strips)) {
     for (int64_t first = 0; first < columns; first += width) {
@@ -91,22 +133,9 @@ void RegisterTile::store(const Matrix &to, const Span &rowSpan, const Span &colu
       b->synchronizeWarp();
       storeStrip(strip, first, count, staging);
       b->synchronizeWarp();
-      int64_t across = std::min<int64_t>(llvm::PowerOf2Ceil(count / run), GPU::kWarpSize);
-      for (int64_t start = 0; start < count; start += across * run) {
-        Int column = b->getLane() % across * run + start;
-        Bool isInside = (start + across * run <= count ? true : column < count) &
-                        columnSpan.contains(column + first);
-        b->when(isInside, [&] {
-          b->loop(0, GPU::kStrip, GPU::kWarpSize / across, [&](Int skipped) {
-            Int row = b->getLane() / across + skipped, tileRow = getStripRow(strip) + row;
-            Value piece = staging.at(row, column).load(VectorType::get({run}, element), run * bytes);
-            b->when(rowSpan.contains(tileRow), [&] {
-              to.at(rowSpan.begin + tileRow, columnSpan.begin + (column + first))
-                  .store(piece, run * bytes);
-            });
-          });
-        });
-      }
+      copyOut(*b, staging, to,
+              getPart(rowSpan, getStripRow(strip), GPU::kStrip),
+              getPart(columnSpan, first, count));
     }
   }
 }

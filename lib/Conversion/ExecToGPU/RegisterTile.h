@@ -8,9 +8,9 @@
 
 namespace mlir::vitattn::device {
 
-/// A block's tile of f32 values, as both `mma.sync` and `wgmma` leave it. Strips
-/// of 16 rows go to the warps in turn. Of each strip, lane `4 * g + t` holds
-/// rows `g` and `g + 8`, and of each 8 columns, `2 * t` and `2 * t + 1`.
+/// A block's tile of f32 values, as both `mma.sync` and `wgmma` leave it.
+/// Strips of 16 rows go to the warps in turn. Of each strip, lane `4 * g + t`
+/// holds rows `g` and `g + 8`, and of each 8 columns, `2 * t` and `2 * t + 1`.
 ///
 /// A thread's own rows are called lines, and its own columns slots.
 class RegisterTile {
@@ -29,7 +29,9 @@ public:
   Int getStripRow(int64_t strip) const;
 
   Vec &at(int64_t line, int64_t slot) { return values[getIndex(line, slot)]; }
-  Vec at(int64_t line, int64_t slot) const { return values[getIndex(line, slot)]; }
+  Vec at(int64_t line, int64_t slot) const {
+    return values[getIndex(line, slot)];
+  }
   /// The four registers of a strip's 8 columns, as an instruction lists them.
   MutableArrayRef<Vec> getFragment(int64_t strip, int64_t column) {
     return MutableArrayRef(values).slice(getIndex(2 * strip, column / 4), 4);
@@ -39,12 +41,14 @@ public:
   /// Replaces each value by `update(value, line, slot)`.
   void transform(function_ref<Vec(Vec, int64_t, int64_t)> update);
   /// Applies a kernel's body, when the tile lies at these spans of its extras.
-  void applyBody(Region &body, ArrayRef<Matrix> extras, const Span &rowSpan, const Span &columnSpan);
+  void applyBody(Region &body, ArrayRef<Matrix> extras, const Span &rowSpan,
+                 const Span &columnSpan);
   /// Loads the part of a matrix that the tile lies at.
   void load(const Matrix &from, const Span &rowSpan, const Span &columnSpan);
 
   /// Stores what lies inside the spans.
-  void store(const Matrix &to, const Span &rowSpan, const Span &columnSpan) const;
+  void store(const Matrix &to, const Span &rowSpan,
+             const Span &columnSpan) const;
   void store(const SharedTile &to) const;
 
 private:
@@ -57,7 +61,8 @@ private:
   /// Replaces each pair of adjacent values by `update(pair, line, slot)`.
   void transformPairs(function_ref<Scalars(Scalars, int64_t, int64_t)> update);
   /// Stores some of a strip's columns in the first rows and columns of `to`.
-  void storeStrip(int64_t strip, int64_t first, int64_t count, const SharedTile &to) const;
+  void storeStrip(int64_t strip, int64_t first, int64_t count,
+                  const SharedTile &to) const;
 
   ThreadBlock *b;
   int64_t strips, columns;

@@ -28,7 +28,8 @@ public:
   Row(ThreadBlock &b, ArrayRef<Layout> layouts);
 
   /// Combines `term(x)` over the row, and returns the result in all its lanes.
-  Vec reduce(float identity, function_ref<Vec(Vec)> term, function_ref<Vec(Vec, Vec)> combine) const;
+  Vec reduce(float identity, function_ref<Vec(Vec)> term,
+             function_ref<Vec(Vec, Vec)> combine) const;
   Vec average(function_ref<Vec(Vec)> term) const {
     return reduce(0, term, std::plus()) / b.splat(b.evaluate(length));
   }
@@ -40,8 +41,11 @@ public:
 private:
   /// Calls `callback` for each span that the lanes take at once, of those from
   /// number `first` to below `last`.
-  void forEachSpan(Int first, Int last, function_ref<void(const Span &)> callback) const;
-  Int getSpanCount() const { return divideCeil(b.evaluate(length), lanes * count); }
+  void forEachSpan(Int first, Int last,
+                   function_ref<void(const Span &)> callback) const;
+  Int getSpanCount() const {
+    return divideCeil(b.evaluate(length), lanes * count);
+  }
   Int getPosition() const { return b.getThread() % lanes * count; }
 
   ThreadBlock &b;
@@ -65,11 +69,14 @@ Row::Row(ThreadBlock &b, ArrayRef<Layout> layouts)
     int64_t pieces = length.estimate(GPU::kWarpSize) / count;
     lanes = std::gcd(pieces, GPU::kWarpSize);
     if (lanes < kMinLanes)
-      lanes = std::min<int64_t>(int64_t(llvm::PowerOf2Ceil(pieces)), GPU::kWarpSize);
+      lanes = std::min<int64_t>(int64_t(llvm::PowerOf2Ceil(pieces)),
+                                GPU::kWarpSize);
   }
 
   Extent height = input[Rows].getSize();
-  Span rows = b.start(kWarps, {{input[Batch].getSize() * height, kWarps * GPU::kWarpSize / lanes}}).front();
+  Span rows = b.start(kWarps, {{input[Batch].getSize() * height,
+                                kWarps * GPU::kWarpSize / lanes}})
+                  .front();
   isReal = rows.contains(b.getThread() / lanes);
   row = clampTo(rows, b.getThread() / lanes);
   Int batch;
@@ -80,9 +87,12 @@ Row::Row(ThreadBlock &b, ArrayRef<Layout> layouts)
   operands = getMatrices(b, b.getOperands(), layouts, batch);
 }
 
-void Row::forEachSpan(Int first, Int last, function_ref<void(const Span &)> callback) const {
+void Row::forEachSpan(Int first, Int last,
+                      function_ref<void(const Span &)> callback) const {
   constexpr int64_t kMaxUnrolled = 12;
-  auto take = [&](Int index) { callback(b.getTile(length, lanes * count, index)); };
+  auto take = [&](Int index) {
+    callback(b.getTile(length, lanes * count, index));
+  };
   if (!first.is(0) || !(last < kMaxUnrolled + 1).is(true))
     return b.loop(first, last, 1, take);
   llvm::for_each(llvm::seq(last.getConstant()), take);
@@ -96,12 +106,13 @@ Vec Row::reduce(float identity, function_ref<Vec(Vec)> term,
   Variable total(b.splat(identity));
   b.loop(0, getSpanCount(), kBlock, [&](Int first) {
     Variable partial(b.splat(identity));
-    forEachSpan(first, min(first + kBlock, getSpanCount()), [&](const Span &span) {
-      Vec result = *partial;
-      for (Vec x : operands.front().load(row, span, getPosition(), count))
-        result = combine(result, term(x));
-      partial.set(select(span.contains(getPosition()), result, *partial));
-    });
+    forEachSpan(
+        first, min(first + kBlock, getSpanCount()), [&](const Span &span) {
+          Vec result = *partial;
+          for (Vec x : operands.front().load(row, span, getPosition(), count))
+            result = combine(result, term(x));
+          partial.set(select(span.contains(getPosition()), result, *partial));
+        });
     total.set(combine(*total, *partial));
   });
   return b.reduceLanes(*total, lanes, combine);
@@ -113,14 +124,18 @@ void Row::map(function_ref<Vec(Vec)> term, Region &body) const {
   b.when(isReal, [&] {
     forEachSpan(0, getSpanCount(), [&](const Span &span) {
       Int position = getPosition();
-      auto terms = llvm::map_to_vector(input.load(row, span, position, count), term);
-      result.store(row, span, position, applyBody(b, body, terms, extras, row, span, position, count));
+      auto terms =
+          llvm::map_to_vector(input.load(row, span, position, count), term);
+      result.store(
+          row, span, position,
+          applyBody(b, body, terms, extras, row, span, position, count));
     });
   });
 }
 
 void Row::storeOne(Vec value) const {
-  b.when(isReal & getPosition() < 1, [&] { operands.back().store(row, {}, 0, value); });
+  b.when(isReal & getPosition() < 1,
+         [&] { operands.back().store(row, {}, 0, value); });
 }
 
 void device::emitKernel(ThreadBlock &b, exec::LayerNormOp op) {
@@ -145,7 +160,8 @@ void device::emitKernel(ThreadBlock &b, exec::SoftmaxOp op) {
 }
 
 void device::emitKernel(ThreadBlock &b, exec::ReduceOp op) {
-  Row row(b, {op.getInput().transposeMatrices(), op.getResult().transposeMatrices()});
+  Row row(b, {op.getInput().transposeMatrices(),
+              op.getResult().transposeMatrices()});
   auto maximum = [&](Vec lhs, Vec rhs) {
     return Vec{&b, arith::MaximumFOp::create(b, lhs.value, rhs.value)};
   };

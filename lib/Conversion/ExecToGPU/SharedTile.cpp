@@ -8,17 +8,22 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::device;
 
-SharedTile::SharedTile(Pointer bytes, int64_t rows, int64_t columns, Type element)
+SharedTile::SharedTile(Pointer bytes, int64_t rows, int64_t columns,
+                       Type element)
     : bytes(bytes), rows(rows), columns(columns), element(element),
-      swizzleBytes(std::gcd(columns * getElementBytes(element), GPU::kSwizzleBytes)) {}
+      swizzleBytes(
+          std::gcd(columns * getElementBytes(element), GPU::kSwizzleBytes)) {}
 
-SharedTile::SharedTile(ThreadBlock &b, int64_t rows, int64_t columns, Type element, int64_t stages)
-    : SharedTile(b.allocateShared(stages * GPU::getTileBytes(rows, columns, element),
-                                  GPU::kTileAlignment),
-                 rows, columns, element) {}
+SharedTile::SharedTile(ThreadBlock &b, int64_t rows, int64_t columns,
+                       Type element, int64_t stages)
+    : SharedTile(
+          b.allocateShared(stages * GPU::getTileBytes(rows, columns, element),
+                           GPU::kTileAlignment),
+          rows, columns, element) {}
 
 SharedTile SharedTile::atStage(Int stage) const {
-  return {bytes + stage * GPU::getTileBytes(rows, columns, element), rows, columns, element};
+  return {bytes + stage * GPU::getTileBytes(rows, columns, element), rows,
+          columns, element};
 }
 
 SharedTile SharedTile::fromRow(Int row) const {

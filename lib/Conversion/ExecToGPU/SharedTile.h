@@ -14,7 +14,8 @@ namespace mlir::vitattn::device {
 class SharedTile {
 public:
   /// Reserves a tile for each of `stages`. Its sizes are multiples of 16.
-  SharedTile(ThreadBlock &b, int64_t rows, int64_t columns, Type element, int64_t stages = 1);
+  SharedTile(ThreadBlock &b, int64_t rows, int64_t columns, Type element,
+             int64_t stages = 1);
   SharedTile(Pointer bytes, int64_t rows, int64_t columns, Type element);
 
   SharedTile atStage(Int stage) const;
@@ -29,7 +30,9 @@ public:
   Type getElement() const { return element; }
   /// The width of a panel.
   int64_t getSwizzleBytes() const { return swizzleBytes; }
-  int64_t getPanelColumns() const { return swizzleBytes / getElementBytes(element); }
+  int64_t getPanelColumns() const {
+    return swizzleBytes / getElementBytes(element);
+  }
 
 private:
   Pointer bytes;

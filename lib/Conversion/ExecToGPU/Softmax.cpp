@@ -26,7 +26,8 @@ OnlineSoftmax::OnlineSoftmax(ThreadBlock &b, exec::AttentionOp op, int64_t rows)
 void OnlineSoftmax::adjust(RegisterTile &scores, ArrayRef<Matrix> extras,
                            const Span &queries, const Span &keys) const {
   if (!defersScale)
-    scores.transform([&](Vec score, int64_t, int64_t) { return score * b.splat(scale); });
+    scores.transform(
+        [&](Vec score, int64_t, int64_t) { return score * b.splat(scale); });
   scores.applyBody(body, extras, queries, keys);
   scores.transform([&](Vec score, int64_t, int64_t slot) {
     return select(keys.contains(scores.getColumn(slot)), score,
@@ -37,7 +38,8 @@ void OnlineSoftmax::adjust(RegisterTile &scores, ArrayRef<Matrix> extras,
 // The difference comes first. One fused multiply-add would be quicker, but for
 // a huge maximum its rounding error alone overflows the exponential.
 Vec OnlineSoftmax::getRatio(Vec score, Vec maximum) const {
-  return exp2((score - maximum) * b.splat(std::numbers::log2e_v<float> * (defersScale ? scale : 1)));
+  return exp2((score - maximum) * b.splat(std::numbers::log2e_v<float> *
+                                          (defersScale ? scale : 1)));
 }
 
 Scalars OnlineSoftmax::raise(const RegisterTile &scores) const {
@@ -56,7 +58,9 @@ Scalars OnlineSoftmax::raise(const RegisterTile &scores) const {
 
 void OnlineSoftmax::exponentiate(RegisterTile &scores) const {
   auto maximum = llvm::map_to_vector(maxima, std::mem_fn(&Variable::operator*));
-  scores.transform([&](Vec score, int64_t line, int64_t) { return getRatio(score, maximum[line]); });
+  scores.transform([&](Vec score, int64_t line, int64_t) {
+    return getRatio(score, maximum[line]);
+  });
 }
 
 void OnlineSoftmax::addToSums(const RegisterTile &exponentials) const {
@@ -68,13 +72,15 @@ void OnlineSoftmax::addToSums(const RegisterTile &exponentials) const {
   }
 }
 
-void OnlineSoftmax::correct(RegisterTile &sum, ArrayRef<Vec> corrections) const {
+void OnlineSoftmax::correct(RegisterTile &sum,
+                            ArrayRef<Vec> corrections) const {
   // Keys behind a finite mask count fully until a real key arrives, and huge
   // values among them must not leave infinity times 0.
   Vec zero = b.splat(0.0F);
   sum.transform([&](Vec value, int64_t line, int64_t) {
     Vec scaled = value * corrections[line];
-    return body.empty() ? scaled : select(corrections[line] > zero, scaled, zero);
+    return body.empty() ? scaled
+                        : select(corrections[line] > zero, scaled, zero);
   });
 }
 
@@ -86,7 +92,8 @@ void OnlineSoftmax::finishSums() const {
 void OnlineSoftmax::normalize(RegisterTile &tile) const {
   Vec zero = b.splat(0.0F);
   auto totals = llvm::map_to_vector(sums, std::mem_fn(&Variable::operator*));
-  auto inverses = llvm::map_to_vector(totals, [&](Vec sum) { return b.splat(1.0F) / sum; });
+  auto inverses =
+      llvm::map_to_vector(totals, [&](Vec sum) { return b.splat(1.0F) / sum; });
   tile.transform([&](Vec value, int64_t line, int64_t) {
     Vec scaled = value * inverses[line];
     return zeroesNaNRows ? select(totals[line] > zero, scaled, zero) : scaled;

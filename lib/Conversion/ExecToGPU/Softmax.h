@@ -15,7 +15,8 @@ public:
 
   /// Applies any bias or mask to the products of queries and keys, and hides
   /// the keys past the end of their span.
-  void adjust(RegisterTile &scores, ArrayRef<Matrix> extras, const Span &queries, const Span &keys) const;
+  void adjust(RegisterTile &scores, ArrayRef<Matrix> extras,
+              const Span &queries, const Span &keys) const;
   /// Takes in the scores' maxima, and returns for each line the factor that
   /// brings earlier sums to them.
   Scalars raise(const RegisterTile &scores) const;

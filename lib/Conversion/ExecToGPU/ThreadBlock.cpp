@@ -42,22 +42,26 @@ ThreadBlock::ThreadBlock(gpu::GPUModuleOp module, const GPU &target,
                          exec::KernelOpInterface kernel, ArrayAttr sizeNames)
     : ThreadBlock(addFunction(module, kernel), target) {
   SmallVector<Type> values = kernel.getValueTypes();
-  for (auto [value, storage] : llvm::zip_equal(values, kernel.getStorageTypes())) {
+  for (auto [value, storage] :
+       llvm::zip_equal(values, kernel.getStorageTypes())) {
     operands.push_back({llvm::size(operands), value, storage});
     // No result overlaps another buffer, so loads may move past stores.
     SmallVector<NamedAttribute> promises{{"llvm.noalias", getUnitAttr()}};
     if (operands.size() + kernel.getResultCount() <= values.size())
       promises.emplace_back("llvm.readonly", getUnitAttr());
-    addParameter(function, getType<LLVM::LLVMPointerType>(kGlobalSpace), promises);
+    addParameter(function, getType<LLVM::LLVMPointerType>(kGlobalSpace),
+                 promises);
   }
   for (StringRef name : sizeNames.getAsValueRange<StringAttr>())
     setSize(name, addParameter(function, getI64Type()));
   arena = getPointer(
-      LLVM::AddressOfOp::create(*this, getType<LLVM::LLVMPointerType>(kSharedSpace), kArenaSymbol),
+      LLVM::AddressOfOp::create(
+          *this, getType<LLVM::LLVMPointerType>(kSharedSpace), kArenaSymbol),
       getI8Type());
 }
 
-SmallVector<Span, 3> ThreadBlock::start(int64_t warps, ArrayRef<GridAxis> axes) {
+SmallVector<Span, 3> ThreadBlock::start(int64_t warps,
+                                        ArrayRef<GridAxis> axes) {
   launch.warps = warps;
   launch.axes.assign(axes);
   function.setKnownBlockSize(ArrayRef<int32_t>{int32_t(getThreads()), 1, 1});
@@ -77,6 +81,11 @@ SmallVector<Span, 3> ThreadBlock::start(int64_t warps, ArrayRef<GridAxis> axes) 
   return spans;
 }
 
+void ThreadBlock::useAllRegisters() {
+  function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                    getI32IntegerAttr(1));
+}
+
 Launch ThreadBlock::finish() {
   gpu::ReturnOp::create(*this);
   return launch;
@@ -84,12 +93,17 @@ Launch ThreadBlock::finish() {
 
 Span ThreadBlock::getTile(const Extent &size, int64_t tile, Int index) {
   Int begin = index * tile;
-  return {begin, size.getFactor() % tile == 0 ? tile : min(evaluate(size) - begin, tile),
+  if (size.getFactor() % tile == 0)
+    return {begin, tile, tile, tile};
+  // The remainder changes nothing, but tells LLVM that 32 bits will do.
+  return {begin,
+          min(evaluate(size) - begin, tile) % int64_t(llvm::NextPowerOf2(tile)),
           tile, tile};
 }
 
 Value ThreadBlock::getTensorMap(const TensorMap &map) {
-  if (auto *known = llvm::find(launch.tensorMaps, map); known != launch.tensorMaps.end())
+  if (auto *known = llvm::find(launch.tensorMaps, map);
+      known != launch.tensorMaps.end())
     return function.getArguments().end()[known - launch.tensorMaps.end()];
   launch.tensorMaps.push_back(map);
   return addParameter(function, getType<LLVM::LLVMPointerType>());
@@ -111,20 +125,35 @@ Pointer ThreadBlock::getStaging() {
 
 void ThreadBlock::synchronize() { gpu::BarrierOp::create(*this); }
 
-void ThreadBlock::synchronizeWarp() { NVVM::SyncWarpOp::create(*this, toI32(-1)); }
-
-void ThreadBlock::fenceAsyncProxy() {
-  NVVM::FenceProxyOp::create(*this, NVVM::ProxyKind::async_shared,
-                             getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+void ThreadBlock::synchronizeWarp() {
+  NVVM::SyncWarpOp::create(*this, toI32(-1));
 }
 
-Vec ThreadBlock::reduceLanes(Vec value, int64_t lanes, function_ref<Vec(Vec, Vec)> combine) {
+void ThreadBlock::fenceAsyncProxy() {
+  NVVM::FenceProxyOp::create(
+      *this, NVVM::ProxyKind::async_shared,
+      getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+}
+
+Vec ThreadBlock::reduceLanes(Vec value, int64_t lanes,
+                             function_ref<Vec(Vec, Vec)> combine) {
   for (int32_t distance = 1; distance < lanes; distance *= 2) {
-    auto exchange = gpu::ShuffleOp::create(*this, value.value, distance,
-                                           GPU::kWarpSize, gpu::ShuffleMode::XOR);
+    auto exchange = gpu::ShuffleOp::create(
+        *this, value.value, distance, GPU::kWarpSize, gpu::ShuffleMode::XOR);
     value = combine(value, {this, exchange.getShuffleResult()});
   }
   return value;
+}
+
+Value ThreadBlock::assemble(Type result, StringRef text, StringRef constraints,
+                            ValueRange inputs) {
+  return LLVM::InlineAsmOp::create(*this, result, inputs, text, constraints,
+                                   /*has_side_effects=*/true,
+                                   /*is_align_stack=*/false,
+                                   LLVM::TailCallKind::None,
+                                   /*asm_dialect=*/nullptr,
+                                   /*operand_attrs=*/nullptr)
+      .getRes();
 }
 
 Value ThreadBlock::toI32(Int value) {
@@ -133,21 +162,26 @@ Value ThreadBlock::toI32(Int value) {
 
 Value ThreadBlock::pack(ArrayRef<Vec> values, Type element) {
   Type given = values.front().value.getType();
-  Value vector = LLVM::PoisonOp::create(*this, VectorType::get({llvm::size(values)}, given));
+  Value vector = LLVM::PoisonOp::create(
+      *this, VectorType::get({llvm::size(values)}, given));
   for (auto [index, value] : llvm::enumerate(values))
-    vector = LLVM::InsertElementOp::create(*this, vector, value.value, toI32(int64_t(index)));
+    vector = LLVM::InsertElementOp::create(*this, vector, value.value,
+                                           toI32(int64_t(index)));
   if (given == element)
     return vector;
-  return LLVM::FPTruncOp::create(*this, VectorType::get({llvm::size(values)}, element), vector);
+  return LLVM::FPTruncOp::create(
+      *this, VectorType::get({llvm::size(values)}, element), vector);
 }
 
 Vec device::maxNumber(Vec lhs, Vec rhs) {
-  return {lhs.builder, LLVM::MaxNumOp::create(*lhs.builder, lhs.value, rhs.value)};
+  return {lhs.builder,
+          LLVM::MaxNumOp::create(*lhs.builder, lhs.value, rhs.value)};
 }
 
 Vec device::exp2(Vec x) {
   emitter::Builder &b = *x.builder;
   return {&b, LLVM::CallIntrinsicOp::create(
-                  b, b.getF32Type(), b.getStringAttr("llvm.nvvm.ex2.approx.ftz.f32"), x.value)
+                  b, b.getF32Type(),
+                  b.getStringAttr("llvm.nvvm.ex2.approx.ftz.f32"), x.value)
                   .getResult(0)};
 }

@@ -64,6 +64,8 @@ public:
   /// Fixes the grid, and returns this block's span of each axis. Neighbouring
   /// blocks differ in the last.
   SmallVector<Span, 3> start(int64_t warps, ArrayRef<GridAxis> axes);
+  /// Keeps the assembler from spilling in order to fit more blocks.
+  void useAllRegisters();
   /// Ends the kernel.
   Launch finish();
 
@@ -75,7 +77,9 @@ public:
   }
 
   ArrayRef<Operand> getOperands() const { return operands; }
-  Value getAddress(const Operand &operand) { return getEntry()->getArgument(operand.index); }
+  Value getAddress(const Operand &operand) {
+    return getEntry()->getArgument(operand.index);
+  }
   /// Returns the address of a parameter that holds `map`.
   Value getTensorMap(const TensorMap &map);
 
@@ -96,7 +100,12 @@ public:
   /// Lets TMA and `wgmma` see what this thread has written to shared memory.
   void fenceAsyncProxy();
   /// Combines `value` over each aligned group of `lanes`, in all of them.
-  Vec reduceLanes(Vec value, int64_t lanes, function_ref<Vec(Vec, Vec)> combine);
+  Vec reduceLanes(Vec value, int64_t lanes,
+                  function_ref<Vec(Vec, Vec)> combine);
+
+  /// Emits inline PTX, which stays in order with other side effects.
+  Value assemble(Type result, StringRef text, StringRef constraints,
+                 ValueRange inputs);
 
   Value toI32(Int value);
   /// Rounds floats to `element` if they are wider, and makes a vector of them.

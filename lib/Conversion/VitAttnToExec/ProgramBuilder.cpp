@@ -20,7 +20,8 @@ ArrayAttr vitattn::getLayoutsAttr(MLIRContext *context,
       }));
 }
 
-ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu, Type factor)
+ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu,
+                               Type factor)
     : function(function), body(function), factor(factor) {
   ExtentSum elements;
   forEachTensor(function, [&](Value tensor) {
@@ -30,13 +31,15 @@ ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu, Type factor
     elements += getElementCount(attention.getScoreShape());
   program = exec::ProgramOp::create(
       body, function.getLoc(), body.getStrArrayAttr(getSizeNames(function)),
-      elements, /*weights=*/nullptr, /*workspace=*/nullptr, /*gpu=*/nullptr, /*inputs=*/nullptr, /*outputs=*/nullptr);
+      elements, /*weights=*/nullptr, /*workspace=*/nullptr, /*gpu=*/nullptr,
+      /*inputs=*/nullptr, /*outputs=*/nullptr);
   if (!gpu.empty()) {
     auto getSizes = [&](TypeRange tensors) {
       return body.getArrayAttr(
           llvm::map_to_vector(tensors, [&](Type tensor) -> Attribute {
-            return body.getAttr<SizeAttr>(getElementCount(getShape(tensor)) *
-                                          getElementBytes(getElementTypeOrSelf(tensor)));
+            return body.getAttr<SizeAttr>(
+                getElementCount(getShape(tensor)) *
+                getElementBytes(getElementTypeOrSelf(tensor)));
           }));
     };
     program.setGpu(gpu);
@@ -51,7 +54,8 @@ ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu, Type factor
       SmallVector<Location>(buffers, function.getLoc()));
   for (auto [input, buffer] :
        llvm::zip(function.getArguments(), block->getArguments()))
-    placements[input] = {buffer, Layout::getDense(getShape(input)), getElementTypeOrSelf(input)};
+    placements[input] = {buffer, Layout::getDense(getShape(input)),
+                         getElementTypeOrSelf(input)};
   claimOutputs();
 }
 
@@ -59,7 +63,8 @@ ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu, Type factor
 /// build up.
 static bool isAccumulated(Value tensor) {
   auto attention = tensor.getDefiningOp<AttentionOp>();
-  return attention && attention.getAveragedHeads() && tensor == attention.getWeights();
+  return attention && attention.getAveragedHeads() &&
+         tensor == attention.getWeights();
 }
 
 /// Returns true if each use of `tensor`, through any views, passes `test`.
@@ -70,9 +75,9 @@ static bool allUses(Value tensor, function_ref<bool(OpOperand &)> test) {
 }
 
 static bool isFactor(OpOperand &use) {
-  unsigned count = isa<AttentionOp>(use.getOwner())            ? 3
+  unsigned count = isa<AttentionOp>(use.getOwner())          ? 3
                    : isa<LinearOp, MatmulOp>(use.getOwner()) ? 2
-                                                               : 0;
+                                                             : 0;
   return use.getOperandNumber() < count;
 }
 
@@ -91,9 +96,11 @@ void ProgramBuilder::claimOutputs() {
     if (!root || !layout || isWeight(root) || absorbs(root.getOwner()))
       continue;
     layout = layout->compose(getStorage(root));
-    Placement placement{buffer, getStorage(root), getElementTypeOrSelf(returned)};
+    Placement placement{buffer, getStorage(root),
+                        getElementTypeOrSelf(returned)};
     if (layout && layout->isDense() &&
-        getElementCount(layout->getShape()) == getElementCount(getShape(root)) &&
+        getElementCount(layout->getShape()) ==
+            getElementCount(getShape(root)) &&
         outputs.try_emplace(root, placement).second)
       returnedInPlace[returned] = buffer;
   }
@@ -110,24 +117,28 @@ std::string ProgramBuilder::addDispatch(Location loc, StringRef kind,
                                         ArrayRef<Placement> operands) {
   kind = kind.split('.').second;
   std::string name = (kind + "_" + Twine(kernelCounts[kind]++)).str();
-  exec::DispatchOp::create(body, loc, name,
-                           llvm::map_to_vector(operands, std::mem_fn(&Placement::buffer)));
+  exec::DispatchOp::create(
+      body, loc, name,
+      llvm::map_to_vector(operands, std::mem_fn(&Placement::buffer)));
   return name;
 }
 
 ArrayAttr ProgramBuilder::getStorageAttr(ArrayRef<Placement> operands) {
   if (!isForGPU())
     return nullptr;
-  return body.getTypeArrayAttr(llvm::map_to_vector(operands, std::mem_fn(&Placement::element)));
+  return body.getTypeArrayAttr(
+      llvm::map_to_vector(operands, std::mem_fn(&Placement::element)));
 }
 
 Type ProgramBuilder::chooseStorageType(Value tensor) const {
-  return !factor.isF32() && !isAccumulated(tensor) && !tensor.use_empty() && allUses(tensor, isFactor)
+  return !factor.isF32() && !isAccumulated(tensor) && !tensor.use_empty() &&
+                 allUses(tensor, isFactor)
              ? factor
              : getElementTypeOrSelf(tensor);
 }
 
-Placement ProgramBuilder::allocate(Value tensor, const Layout &layout, Type element) {
+Placement ProgramBuilder::allocate(Value tensor, const Layout &layout,
+                                   Type element) {
   Extent bytes = getElementCount(getShape(tensor)) * getElementBytes(element);
   return {exec::AllocOp::create(body, tensor.getLoc(),
                                 body.getType<exec::BufferType>(),
@@ -137,7 +148,8 @@ Placement ProgramBuilder::allocate(Value tensor, const Layout &layout, Type elem
 
 Placement ProgramBuilder::addWeights(Location loc, int64_t offset,
                                      const Layout &layout, Type element) {
-  return {exec::WeightsOp::create(body, loc, body.getType<exec::BufferType>(), offset),
+  return {exec::WeightsOp::create(body, loc, body.getType<exec::BufferType>(),
+                                  offset),
           layout, element};
 }
 
@@ -155,7 +167,8 @@ Placement ProgramBuilder::find(Value tensor) {
       continue;
     }
     auto [offset, layout] = weights.add(tensor);
-    placements[tensor] = addWeights(tensor.getLoc(), offset, layout, getElementTypeOrSelf(tensor));
+    placements[tensor] = addWeights(tensor.getLoc(), offset, layout,
+                                    getElementTypeOrSelf(tensor));
   }
 
   Placement placement = placements[tensor];
@@ -163,14 +176,16 @@ Placement ProgramBuilder::find(Value tensor) {
     if (std::optional<Layout> composed = view.compose(placement.layout))
       placement.layout = *composed;
     else
-      placement = {makeDense(tensor, placement.element).buffer, view, placement.element};
+      placement = {makeDense(tensor, placement.element).buffer, view,
+                   placement.element};
     placements[tensor = result] = placement;
   }
   return placement;
 }
 
 Placement ProgramBuilder::makeDense(Value tensor, Type element) {
-  Placement dense = allocate(tensor, Layout::getDense(getShape(tensor)), element);
+  Placement dense =
+      allocate(tensor, Layout::getDense(getShape(tensor)), element);
   copy(tensor, placements[tensor], dense);
   return placements[tensor] = dense;
 }
@@ -186,13 +201,17 @@ Placement ProgramBuilder::readForTensorCores(OpOperand &use) {
     return known->second;
   if (use == linear.getWeightMutable() && isWeight(tensor)) {
     auto [offset, layout] = weights.addTransposed(tensor, factor);
-    return factors[tensor] = addWeights(tensor.getLoc(), offset, layout, factor);
+    return factors[tensor] =
+               addWeights(tensor.getLoc(), offset, layout, factor);
   }
   Placement placement = find(tensor);
-  bool isWide = getShape(linear.getInput()).back().getFactor() > GPU::kMaxLayerWidth;
-  if (canReadThrough(use, placement.layout) && (placement.element == factor || !isWide))
+  bool isWide =
+      getShape(linear.getInput()).back().getFactor() > GPU::kMaxLayerWidth;
+  if (canReadThrough(use, placement.layout) &&
+      (placement.element == factor || !isWide))
     return placement;
-  Placement dense = allocate(tensor, Layout::getDense(getShape(tensor)), factor);
+  Placement dense =
+      allocate(tensor, Layout::getDense(getShape(tensor)), factor);
   copy(tensor, placement, dense);
   return factors[tensor] = dense;
 }
@@ -213,7 +232,8 @@ Placement ProgramBuilder::getPart(OpOperand &input) {
     start += getShape(earlier)[axis].getFactor();
   Placement whole = write(concat->getResult(0));
   return {whole.buffer,
-          whole.layout.slice(axis, start, getShape(input.get())[axis]), whole.element};
+          whole.layout.slice(axis, start, getShape(input.get())[axis]),
+          whole.element};
 }
 
 /// A result that is only concatenated, perhaps after a permutation, is stored
@@ -248,7 +268,8 @@ Placement ProgramBuilder::write(OpResult result) {
     return placements[result] = *part;
   if (auto output = outputs.find(result); output != outputs.end())
     return placements[result] = output->second;
-  return placements[result] = allocate(result, getStorage(result), chooseStorageType(result));
+  return placements[result] =
+             allocate(result, getStorage(result), chooseStorageType(result));
 }
 
 /// Regroups layouts of one shape as batches of matrices. The columns are as
@@ -302,7 +323,8 @@ void ProgramBuilder::map(Location loc, ArrayRef<Placement> inputs,
                          function_ref<Value(OpBuilder &, ValueRange)> build) {
   SmallVector<Placement, 4> operands(inputs);
   operands.push_back(result);
-  auto layouts = llvm::map_to_vector<4>(operands, std::mem_fn(&Placement::layout));
+  auto layouts =
+      llvm::map_to_vector<4>(operands, std::mem_fn(&Placement::layout));
   regroupForMap(layouts);
   auto kernel = dispatch<exec::MapOp>(
       loc, operands,
@@ -323,7 +345,8 @@ void ProgramBuilder::finish() {
   for (auto [returned, buffer] : getOutputs())
     if (returnedInPlace.lookup(returned) != buffer)
       copy(returned, find(returned),
-           {buffer, Layout::getDense(getShape(returned)), getElementTypeOrSelf(returned)});
+           {buffer, Layout::getDense(getShape(returned)),
+            getElementTypeOrSelf(returned)});
   if (ElementsAttr bytes = weights.evaluate())
     program.setWeightsAttr(bytes);
 }

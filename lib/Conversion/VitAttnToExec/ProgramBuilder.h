@@ -32,7 +32,9 @@ public:
   /// round their factors.
   ProgramBuilder(func::FuncOp function, StringRef gpu, Type factor);
 
-  bool isForGPU() const { return exec::ProgramOp(program).getGpu().has_value(); }
+  bool isForGPU() const {
+    return exec::ProgramOp(program).getGpu().has_value();
+  }
   /// Returns true for a cast that other kernels do as they load or store.
   bool absorbs(Operation *op) const;
   /// Returns the `precision` attribute of products, if they have one.
@@ -70,9 +72,9 @@ public:
   void finish();
 
 private:
-  
   /// Returns the new kernel's name.
-  std::string addDispatch(Location loc, StringRef kind, ArrayRef<Placement> operands);
+  std::string addDispatch(Location loc, StringRef kind,
+                          ArrayRef<Placement> operands);
   ArrayAttr getStorageAttr(ArrayRef<Placement> operands);
   /// Pairs each returned tensor with the caller's buffer for it.
   auto getOutputs() {
@@ -84,7 +86,8 @@ private:
   std::optional<Placement> placeInConcat(OpResult result);
   Type chooseStorageType(Value tensor) const;
   Placement allocate(Value tensor, const Layout &layout, Type element);
-  Placement addWeights(Location loc, int64_t offset, const Layout &layout, Type element);
+  Placement addWeights(Location loc, int64_t offset, const Layout &layout,
+                       Type element);
   Placement readForTensorCores(OpOperand &use);
   Placement find(Value tensor);
   Placement makeDense(Value tensor, Type element);

@@ -79,7 +79,9 @@ static void lower(ProgramBuilder &program, LinearOp op) {
   Layout result = operands.add(program.write(op->getResult(0)));
   auto kernel = program.dispatch<exec::MatmulOp>(
       op.getLoc(), operands.get(), lhs, rhs, extras, result,
-      program.isForGPU() ? nullptr : dyn_cast_if_present<PackedAttr>(op.getWeight().getType().getEncoding()),
+      program.isForGPU() ? nullptr
+                         : dyn_cast_if_present<PackedAttr>(
+                               op.getWeight().getType().getEncoding()),
       program.getPrecision(), exec::TilingAttr());
 
   OpBuilder builder(op.getContext());
@@ -106,7 +108,8 @@ static void lower(ProgramBuilder &program, MatmulOp op) {
   program.dispatch<exec::MatmulOp>(
       op.getLoc(), operands.get(), lhs,
       op.getTransposeRhs() ? rhs.transposeMatrices() : rhs,
-      getLayoutsAttr(op.getContext(), {}), result, PackedAttr(), program.getPrecision(), exec::TilingAttr());
+      getLayoutsAttr(op.getContext(), {}), result, PackedAttr(),
+      program.getPrecision(), exec::TilingAttr());
 }
 
 static void lower(ProgramBuilder &program, AttentionOp op) {
@@ -132,8 +135,9 @@ static void lower(ProgramBuilder &program, AttentionOp op) {
                matrices.getOffset()));
   }
   auto kernel = program.dispatch<exec::AttentionOp>(
-      op.getLoc(), operands.get(), query, key, value, extras, output,
-      weights, op.getScale(), op.getZeroNanRows(), heads, program.getPrecision(), exec::TilingAttr());
+      op.getLoc(), operands.get(), query, key, value, extras, output, weights,
+      op.getScale(), op.getZeroNanRows(), heads, program.getPrecision(),
+      exec::TilingAttr());
   IRMapping mapping;
   op.getScores().cloneInto(&kernel.getBody(), mapping);
 }
@@ -144,12 +148,12 @@ static void lower(ProgramBuilder &program, SoftmaxOp op) {
   std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
   KernelOperands operands(program, {});
   auto addRows = [&](const Placement &placement) {
-    return operands.add({placement.buffer, placement.layout.transpose(order), placement.element});
+    return operands.add({placement.buffer, placement.layout.transpose(order),
+                         placement.element});
   };
   Layout input = addRows(program.read(op.getInputMutable()));
   Layout result = addRows(program.write(op->getResult(0)));
-  program.dispatch<exec::SoftmaxOp>(op.getLoc(), operands.get(), input,
-                                    result);
+  program.dispatch<exec::SoftmaxOp>(op.getLoc(), operands.get(), input, result);
 }
 
 static void lower(ProgramBuilder &program, LayerNormOp op) {
@@ -159,8 +163,8 @@ static void lower(ProgramBuilder &program, LayerNormOp op) {
       operands.addExtras(op.getContext(), op.getExtrasMutable(), getShape(op));
   Layout result = operands.add(program.write(op->getResult(0)));
   auto kernel = program.dispatch<exec::LayerNormOp>(
-      op.getLoc(), operands.get(), input, extras, result,
-      op.getEpsilon(), op.getRms());
+      op.getLoc(), operands.get(), input, extras, result, op.getEpsilon(),
+      op.getRms());
   IRMapping mapping;
   op.getEpilogue().cloneInto(&kernel.getBody(), mapping);
 }
@@ -177,9 +181,8 @@ static void lower(ProgramBuilder &program, ReduceOp op) {
   };
   Placement input = program.read(op.getInputMutable());
   Placement result = program.write(op->getResult(0));
-  program.dispatch<exec::ReduceOp>(op.getLoc(), {input, result},
-                                   regroup(input), regroup(result),
-                                   op.getKind());
+  program.dispatch<exec::ReduceOp>(op.getLoc(), {input, result}, regroup(input),
+                                   regroup(result), op.getKind());
 }
 
 static void lower(ProgramBuilder &program, ConcatOp op) {
@@ -217,14 +220,16 @@ struct VitAttnToExecPass
                       .Case("f16", types.getF16Type())
                       .Default(nullptr);
     if (!factor || (gpu.empty() && !factor.isF32())) {
-      emitError(function.getLoc()) << "expected a precision of f32, or bf16 or "
+      emitError(function.getLoc())
+          << "expected a precision of f32, or bf16 or "
           << "f16 on a GPU, but got '" << precision << "'";
       return signalPassFailure();
     }
 
     ProgramBuilder program(function, gpu, factor);
     for (Operation *op : function.getOps<GraphOpInterface>()) {
-      if (isa<ViewOpInterface>(op) || isWeight(op->getResult(0)) || program.absorbs(op))
+      if (isa<ViewOpInterface>(op) || isWeight(op->getResult(0)) ||
+          program.absorbs(op))
         continue;
       TypeSwitch<Operation *>(op)
           .Case<LinearOp, MatmulOp, AttentionOp, SoftmaxOp, LayerNormOp,

@@ -180,7 +180,8 @@ static void writeTransposed(Value weight, Type element, char *target) {
   if (element.isF32())
     return copyMatrix<sizeof(float)>(source, 1, target, stride, INT64_MAX);
   std::vector<float> exact(getShape(weight).back().getFactor() * stride);
-  copyMatrix<sizeof(float)>(source, 1, reinterpret_cast<char *>(exact.data()), stride, INT64_MAX);
+  copyMatrix<sizeof(float)>(source, 1, reinterpret_cast<char *>(exact.data()),
+                            stride, INT64_MAX);
   llvm::transform(exact, reinterpret_cast<uint16_t *>(target),
                   element.isF16() ? roundToF16 : roundToBF16);
 }
@@ -195,10 +196,13 @@ std::pair<int64_t, Layout> WeightBlob::add(Value weight) {
   return {reserve(weight, getStoredBytes(weight)), getStoredLayout(weight)};
 }
 
-std::pair<int64_t, Layout> WeightBlob::addTransposed(Value weight, Type element) {
+std::pair<int64_t, Layout> WeightBlob::addTransposed(Value weight,
+                                                     Type element) {
   Shape shape = getShape(weight);
   int64_t stride = getColumnStride(weight, element);
-  return {reserve(weight, shape[1].getFactor() * stride * getElementBytes(element), element),
+  return {reserve(weight,
+                  shape[1].getFactor() * stride * getElementBytes(element),
+                  element),
           Layout({{shape[0], 1}, {shape[1], stride}})};
 }
 

@@ -130,7 +130,8 @@ static LogicalResult verifyLayouts(exec::KernelOpInterface kernel,
 }
 
 /// Checks a body that maps an f32 value and `extras` further elements to f32.
-static LogicalResult verifyFusedBody(exec::KernelOpInterface kernel, size_t extras) {
+static LogicalResult verifyFusedBody(exec::KernelOpInterface kernel,
+                                     size_t extras) {
   Region &body = kernel->getRegion(0);
   Type f32 = Float32Type::get(body.getContext());
   SmallVector<Type> types(extras + 1, f32);
@@ -138,7 +139,8 @@ static LogicalResult verifyFusedBody(exec::KernelOpInterface kernel, size_t extr
        llvm::drop_begin(llvm::zip(types, body.getArguments())))
     if (isElementType(argument.getType()))
       type = argument.getType();
-  return failure(failed(verifyScalarRegion(body, types, f32)) || failed(verifyStorage(kernel)));
+  return failure(failed(verifyScalarRegion(body, types, f32)) ||
+                 failed(verifyStorage(kernel)));
 }
 
 SmallVector<Layout> exec::MatmulOp::getLayouts() {
@@ -152,7 +154,9 @@ ExtentSum exec::MatmulOp::getFlops() {
   return getElementCount(getLhs().getShape()) * getRhs()[Columns].getSize() * 2;
 }
 
-SmallVector<Type> exec::MatmulOp::getValueTypes() { return getFusedTypes(*this, 2); }
+SmallVector<Type> exec::MatmulOp::getValueTypes() {
+  return getFusedTypes(*this, 2);
+}
 
 LogicalResult exec::MatmulOp::verifyRegions() {
   if (getPacked() && getSchedule() &&
@@ -181,7 +185,9 @@ ExtentSum exec::AttentionOp::getFlops() {
   return flops += getElementCount(getOutput().getShape()) * perElement;
 }
 
-SmallVector<Type> exec::AttentionOp::getValueTypes() { return getFusedTypes(*this, 3); }
+SmallVector<Type> exec::AttentionOp::getValueTypes() {
+  return getFusedTypes(*this, 3);
+}
 
 LogicalResult exec::AttentionOp::verifyRegions() {
   if (ScheduleAttr schedule = getScheduleAttr();
@@ -201,12 +207,15 @@ SmallVector<Layout> exec::SoftmaxOp::getLayouts() {
   return {getInput(), getResult()};
 }
 
-SmallVector<Type> exec::SoftmaxOp::getValueTypes() { return getFusedTypes(*this, 1); }
+SmallVector<Type> exec::SoftmaxOp::getValueTypes() {
+  return getFusedTypes(*this, 1);
+}
 
 LogicalResult exec::SoftmaxOp::verifyRegions() {
   if (!getBody().empty())
     return emitOpError("expected no body");
-  return failure(failed(verifyLayouts(*this, "mn")) || failed(verifyStorage(*this)));
+  return failure(failed(verifyLayouts(*this, "mn")) ||
+                 failed(verifyStorage(*this)));
 }
 
 SmallVector<Layout> exec::LayerNormOp::getLayouts() {
@@ -216,7 +225,9 @@ SmallVector<Layout> exec::LayerNormOp::getLayouts() {
   return layouts;
 }
 
-SmallVector<Type> exec::LayerNormOp::getValueTypes() { return getFusedTypes(*this, 1); }
+SmallVector<Type> exec::LayerNormOp::getValueTypes() {
+  return getFusedTypes(*this, 1);
+}
 
 LogicalResult exec::LayerNormOp::verifyRegions() {
   return failure(failed(verifyLayouts(*this, "mn")) ||
@@ -227,12 +238,15 @@ SmallVector<Layout> exec::ReduceOp::getLayouts() {
   return {getInput(), getResult()};
 }
 
-SmallVector<Type> exec::ReduceOp::getValueTypes() { return getFusedTypes(*this, 1); }
+SmallVector<Type> exec::ReduceOp::getValueTypes() {
+  return getFusedTypes(*this, 1);
+}
 
 LogicalResult exec::ReduceOp::verifyRegions() {
   if (!getBody().empty())
     return emitOpError("expected no body");
-  return failure(failed(verifyLayouts(*this, "mnon")) || failed(verifyStorage(*this)));
+  return failure(failed(verifyLayouts(*this, "mnon")) ||
+                 failed(verifyStorage(*this)));
 }
 
 SmallVector<Layout> exec::MapOp::getLayouts() {
@@ -257,7 +271,8 @@ LogicalResult exec::MapOp::verifyRegions() {
   Type result = body.front().back().getOperand(0).getType();
   return failure(
       failed(verifyLayouts(*this, "mn")) ||
-      failed(verifyScalarRegion(body, body.getArgumentTypes(), result)) || failed(verifyStorage(*this)));
+      failed(verifyScalarRegion(body, body.getArgumentTypes(), result)) ||
+      failed(verifyStorage(*this)));
 }
 
 //===----------------------------------------------------------------------===//

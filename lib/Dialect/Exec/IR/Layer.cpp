@@ -15,13 +15,14 @@ static std::optional<Layout> findIn(const Layout &view, const Layout &storage) {
   return view.compose(*storage.invert(count));
 }
 
-std::optional<LayerParts> LayerParts::match(MatmulOp project, AttentionOp attend,
-                                            MatmulOp merge) {
+std::optional<LayerParts>
+LayerParts::match(MatmulOp project, AttentionOp attend, MatmulOp merge) {
   Shape projected = project.getResult().getShape(),
         queries = attend.getQuery().getShape();
   Extent tokens = queries[Rows], width = project.getLhs()[Columns].getSize();
   Extent sequences = projected[Rows].divide(tokens).value_or(0);
-  Extent heads = sequences == 0 ? 0 : queries[Batch].divide(sequences).value_or(0);
+  Extent heads =
+      sequences == 0 ? 0 : queries[Batch].divide(sequences).value_or(0);
   if (heads == 0 || !heads.isConstant() || projected[Batch] != 1 ||
       merge.getResult()[Batch].getSize() != 1 ||
       attend.getKey()[Rows].getSize() != tokens)
@@ -41,7 +42,8 @@ std::optional<LayerParts> LayerParts::match(MatmulOp project, AttentionOp attend
     isMatch = isMatch && composed;
     return composed.value_or(Layout());
   };
-  auto regroupProduct = [&](MatmulOp op, const Layout &rhs, const Layout &result) {
+  auto regroupProduct = [&](MatmulOp op, const Layout &rhs,
+                            const Layout &result) {
     Product product{regroup(rhs, op.getRhs()), {}};
     for (auto extra : op.getExtras().getAsRange<LayoutAttr>())
       product.extras.push_back(regroup(result, extra.getValue()));
@@ -55,7 +57,8 @@ std::optional<LayerParts> LayerParts::match(MatmulOp project, AttentionOp attend
     if (!isMatch)
       return Product();
     return regroupProduct(
-        project, getView(0, size, {width, all}, size, found.getOffset()), found);
+        project, getView(0, size, {width, all}, size, found.getOffset()),
+        found);
   };
 
   Extent size = attend.getOutput()[Columns].getSize(), joined = heads * size;
@@ -70,13 +73,14 @@ std::optional<LayerParts> LayerParts::match(MatmulOp project, AttentionOp attend
       attend,
       merge,
       heads.getFactor(),
-      regroup(getView(tokens * width, 0, {tokens, width}, width), project.getLhs()),
+      regroup(getView(tokens * width, 0, {tokens, width}, width),
+              project.getLhs()),
       regroup(result, merge.getResult()),
       regroupProjection(attend.getQuery()),
       regroupProjection(attend.getKey()),
       regroupProjection(attend.getValue()),
-      regroupProduct(merge, getView(0, size * columns, {size, columns}, columns),
-                     result)};
+      regroupProduct(
+          merge, getView(0, size * columns, {size, columns}, columns), result)};
   return isMatch ? std::optional(parts) : std::nullopt;
 }
 

@@ -28,16 +28,19 @@ static bool isPrivate(Value buffer, unsigned uses) {
 /// Fuses three consecutive dispatches if they are a narrow layer.
 static bool fuse(ArrayRef<DispatchOp> dispatches, SymbolTable &symbols,
                  const Tiler &tiler, int64_t number) {
-  DispatchOp first = dispatches[0], second = dispatches[1], third = dispatches[2];
+  DispatchOp first = dispatches[0], second = dispatches[1],
+             third = dispatches[2];
   auto project = symbols.lookup<exec::MatmulOp>(first.getKernel());
   auto attend = symbols.lookup<exec::AttentionOp>(second.getKernel());
   auto merge = symbols.lookup<exec::MatmulOp>(third.getKernel());
   if (!project || !attend || !merge || attend.getAveragedHeads() != 1)
     return false;
-  Value projected = first.getBuffers().back(), output = third.getBuffers().front();
+  Value projected = first.getBuffers().back(),
+        output = third.getBuffers().front();
   if (!isPrivate(projected, 4) || !isPrivate(output, 2) ||
       llvm::count(second.getBuffers().take_front(3), projected) != 3 ||
-      second.getBuffers().take_back(attend.getResultCount()).front() != output ||
+      second.getBuffers().take_back(attend.getResultCount()).front() !=
+          output ||
       // One block's weights are not yet there for another's last product.
       (attend.getWeightsAttr() &&
        llvm::is_contained(third.getBuffers(), second.getBuffers().back())))
@@ -58,7 +61,8 @@ static bool fuse(ArrayRef<DispatchOp> dispatches, SymbolTable &symbols,
   symbols.insert(layer);
   builder.createBlock(&layer.getBody());
   // With fixed names inside, equal layers can share their code.
-  for (auto [kernel, name] : llvm::zip_equal(kernels, std::array{"project", "attend", "merge"}))
+  for (auto [kernel, name] :
+       llvm::zip_equal(kernels, std::array{"project", "attend", "merge"}))
     SymbolTable::setSymbolName(builder.clone(*kernel), name);
 
   builder.setInsertionPoint(third);
@@ -94,7 +98,8 @@ struct FuseLayersPass : exec::impl::FuseLayersPassBase<FuseLayersPass> {
     DenseSet<StringRef> used;
     for (auto dispatch : program.getOps<DispatchOp>())
       used.insert(dispatch.getKernel());
-    for (Operation *kernel : llvm::make_early_inc_range(module.getOps<KernelOpInterface>()))
+    for (Operation *kernel :
+         llvm::make_early_inc_range(module.getOps<KernelOpInterface>()))
       if (!used.contains(SymbolTable::getSymbolName(kernel)))
         kernel->erase();
   }

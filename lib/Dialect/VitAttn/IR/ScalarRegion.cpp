@@ -12,9 +12,14 @@
 using namespace mlir;
 using namespace mlir::vitattn;
 
+/// 16-bit arithmetic lasts until `--vitattn-widen-floats`.
+static bool isScalarType(Type type) {
+  return isArithmeticType(type) || (isElementType(type) && type.isFloat());
+}
+
 static bool isSupported(Operation &op) {
   if (isa<arith::ExtFOp, arith::SIToFPOp>(op))
-    return op.getResult(0).getType().isF32();
+    return isScalarType(op.getResult(0).getType());
   if (isa<arith::TruncFOp>(op))
     return isElementType(op.getResult(0).getType()) &&
            !cast<arith::TruncFOp>(op).getRoundingmode();
@@ -23,8 +28,8 @@ static bool isSupported(Operation &op) {
              arith::CmpFOp, arith::SelectOp, arith::AndIOp, arith::OrIOp,
              arith::XOrIOp, arith::UIToFPOp, math::AbsFOp, math::SqrtOp,
              math::ExpOp, math::LogOp, math::TanhOp, math::ErfOp>(op) &&
-         llvm::all_of(op.getOperandTypes(), isArithmeticType) &&
-         llvm::all_of(op.getResultTypes(), isArithmeticType);
+         llvm::all_of(op.getOperandTypes(), isScalarType) &&
+         llvm::all_of(op.getResultTypes(), isScalarType);
 }
 
 LogicalResult vitattn::verifyScalarRegion(Region &region, TypeRange arguments,

@@ -63,7 +63,8 @@ static bool areSpreadOut(const Layout &layout) {
              kMaxKeySpan;
 }
 
-static int getCost(const Reader &reader, const Layout &storage) {
+static int getCost(const Reader &reader, const Layout &storage,
+                   bool groupsHeads) {
   std::optional<Layout> layout = reader.view.compose(storage);
   if (!layout || !canReadThrough(*reader.use, *layout))
     return kCopyCost;
@@ -71,7 +72,7 @@ static int getCost(const Reader &reader, const Layout &storage) {
   if (isa<func::ReturnOp>(user))
     return layout->isDense() ? 0 : kCopyCost;
   int cost = hasRuns(*layout) ? 0 : kGatherCost;
-  if (auto attention = dyn_cast<AttentionOp>(user))
+  if (auto attention = dyn_cast<AttentionOp>(user); attention && groupsHeads)
     if ((*reader.use == attention.getKeyMutable() ||
          *reader.use == attention.getValueMutable()) &&
         areSpreadOut(*layout))
@@ -79,13 +80,13 @@ static int getCost(const Reader &reader, const Layout &storage) {
   return cost;
 }
 
-static void assignStorage(OpResult result) {
+static void assignStorage(OpResult result, bool groupsHeads) {
   Shape shape = getShape(result);
   SmallVector<Reader> readers = findReaders(result);
   auto getTotalCost = [&](const Layout &storage) {
     int total = hasRuns(storage) ? 0 : kScatterCost;
     for (const Reader &reader : readers)
-      total += getCost(reader, storage);
+      total += getCost(reader, storage, groupsHeads);
     return total;
   };
 
@@ -104,12 +105,14 @@ static void assignStorage(OpResult result) {
 namespace {
 struct AssignLayoutsPass
     : vitattn::impl::AssignLayoutsPassBase<AssignLayoutsPass> {
+  using Base::Base;
   void runOnOperation() override {
     if (failed(verifyNamedGraph(getOperation())))
       return signalPassFailure();
     for (auto op : getOperation().getOps<GraphOpInterface>())
       if (!isa<ViewOpInterface, ConcatOp>(*op) && !isWeight(op->getResult(0)))
-        llvm::for_each(op->getResults(), assignStorage);
+        for (OpResult result : op->getResults())
+          assignStorage(result, groupHeads);
   }
 };
 } // namespace

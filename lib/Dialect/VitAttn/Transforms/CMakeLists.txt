@@ -15,5 +15,6 @@ vitattn_add_library(VitAttnTransforms
   NarrowWeights.cpp
   PackWeights.cpp
   Rewriting.cpp
+  WidenFloats.cpp
   LINK VitAttnMachines VitAttnDialect
 )

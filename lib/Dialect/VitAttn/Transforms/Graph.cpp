@@ -33,8 +33,10 @@ void vitattn::forEachUseThroughViews(Value tensor,
 
 static LogicalResult verifyConstant(arith::ConstantOp constant) {
   if (Type element = getElementTypeOrSelf(constant.getType());
-      !isArithmeticType(element))
-    return constant.emitOpError("expected elements of type f32 or i1, but got ")
+      !isArithmeticType(element) &&
+      !(isElementType(element) && element.isFloat()))
+    return constant.emitOpError(
+               "expected elements of type f32, f16, bf16 or i1, but got ")
            << element;
   if (isa<DenseElementsAttr>(constant.getValue()))
     return success();
@@ -76,12 +78,35 @@ LogicalResult vitattn::verifyGraph(func::FuncOp function) {
   return success(valid);
 }
 
+bool vitattn::computesInHalves(func::FuncOp function) {
+  auto visit = [](Operation *op) {
+    // Of these ops' tensors, only a fused region's extras may stay 16-bit.
+    size_t count = isa<AttentionOp>(op) ? 3 : op->getNumOperands();
+    if (auto linear = dyn_cast<LinearOp>(op))
+      count -= linear.getExtras().size();
+    if (isa<LayerNormOp>(op))
+      count = 1;
+    bool onlyMoves = isa<ViewOpInterface, ConcatOp, ElementwiseOp, YieldOp,
+                         func::ReturnOp, arith::ExtFOp, arith::TruncFOp>(op);
+    bool hasHalves = llvm::any_of(
+        llvm::concat<Value>(op->getOperands().take_front(count),
+                            op->getResults()),
+        [](Value value) { return getElementTypeOrSelf(value).isFloat(16); });
+    return hasHalves && !onlyMoves ? WalkResult::interrupt()
+                                   : WalkResult::advance();
+  };
+  return function.getBody().walk(visit).wasInterrupted();
+}
+
 LogicalResult vitattn::verifyNamedGraph(func::FuncOp function) {
   if (failed(verifyGraph(function)))
     return failure();
   if (llvm::is_contained(getSizeNames(function), "?"))
     return function.emitOpError(
         "has a '?' without a name; run --vitattn-name-sizes first");
+  if (computesInHalves(function))
+    return function.emitOpError(
+        "computes in 16-bit floats; run --vitattn-widen-floats first");
   return success();
 }
 

@@ -18,9 +18,9 @@ def VitAttn_Dialect : Dialect {
     `dense` or `dense_resource`. Attention is written out as `matmul`,
     `softmax` and `matmul`; the compiler finds it.
 
-    Arithmetic is on `f32`, with `i1` for masks. Inputs may also be `f16`,
-    `bf16`, `i32` or `i64`, and outputs `f16` or `bf16`; an elementwise op
-    converts them.
+    Arithmetic is on `f32`, with `i1` for masks. Tensors may also be `f16` or
+    `bf16`: they are computed in `f32`, and rounded where they are returned.
+    Inputs may be `i32` or `i64`, which an elementwise op converts.
 
     Where an op broadcasts, it aligns the last dimensions and repeats those of
     size 1, as NumPy does. A negative axis counts from the last one.
@@ -127,6 +127,6 @@ def VitAttn_IntAttr : TypedSignlessIntegerAttrBase<I64, "int64_t", "integer"> {
 }
 
 def VitAttn_Tensor : RankedTensorOf<[F32, I1, F16, BF16, I32, I64]>;
-def VitAttn_FloatTensor : RankedTensorOf<[F32]>;
+def VitAttn_FloatTensor : RankedTensorOf<[F32, F16, BF16]>;
 
 #endif // VITATTN_DIALECT_VITATTN_IR_VITATTNBASE_TD

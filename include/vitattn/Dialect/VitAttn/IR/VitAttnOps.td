@@ -89,7 +89,7 @@ def VitAttn_MatmulOp : VitAttn_Op<"matmul"> {
   let hasCanonicalizeMethod = 1;
 }
 
-def VitAttn_ScaleOp : VitAttn_Op<"scale"> {
+def VitAttn_ScaleOp : VitAttn_Op<"scale", [SameOperandsAndResultElementType]> {
   let summary = "Multiplies by a constant";
   let description = [{
     ```

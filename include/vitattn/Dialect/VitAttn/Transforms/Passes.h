@@ -18,7 +18,11 @@ namespace mlir::vitattn {
 /// constants.
 LogicalResult verifyGraph(func::FuncOp function);
 
-/// Checks that, too, and that no plain `?` is left.
+/// Returns true if the graph does more with 16-bit floats than to move and cast
+/// them.
+bool computesInHalves(func::FuncOp function);
+
+/// Checks that it is a graph, with no plain `?` and no such arithmetic left.
 LogicalResult verifyNamedGraph(func::FuncOp function);
 
 /// Returns the one function of a model, or reports that there is not one.

@@ -24,6 +24,16 @@ def NameSizesPass : VitAttn_Pass<"name-sizes"> {
   ];
 }
 
+def WidenFloatsPass : VitAttn_Pass<"widen-floats"> {
+  let summary = "Compute a graph of f16 or bf16 tensors in f32";
+  let description = [{
+    The arguments and results keep their types. Inside, values are rounded only
+    by an explicit `arith.truncf`, or where `--precision` asks for it.
+
+    Every pass but `--vitattn-name-sizes` needs this.
+  }];
+}
+
 def ComposeViewsPass : VitAttn_Pass<"compose-views"> {
   let summary = "Turn chains of reshapes, transposes and splits into one view";
   let description = [{
@@ -119,6 +129,10 @@ def AssignLayoutsPass : VitAttn_Pass<"assign-layouts"> {
     and values of one head together. The choice is recorded as a
     `vitattn.storage` attribute, and becomes the producer's store addresses.
   }];
+  let options = [
+    Option<"groupHeads", "group-heads", "bool", "true",
+           "Store each head's keys and values together, for a CPU's caches">
+  ];
 }
 
 def PackWeightsPass : VitAttn_Pass<"pack-weights"> {
