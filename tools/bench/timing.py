@@ -28,10 +28,14 @@ def take_turn(call: Callable[[], object]) -> float:
     return statistics.median(times)
 
 
-def measure(calls: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def measure(
+    calls: Mapping[str, Callable[[], object]],
+    rounds: int,
+    time_turn: Callable[[Callable[[], object]], float] = take_turn,
+) -> dict[str, float]:
     """Returns each call's median time over its turns, in seconds."""
     turns: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
-            turns[name].append(take_turn(call))
+            turns[name].append(time_turn(call))
     return {name: statistics.median(times) for name, times in turns.items()}
