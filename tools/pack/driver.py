@@ -68,6 +68,10 @@ class Driver:
             self._library.cuGetErrorName(status, ctypes.byref(text))
             raise DriverError(f"{name}: {(text.value or b'error').decode()} ({status})")
 
+    def defer(self, cleanup: Callable[[], object]) -> None:
+        """Calls `cleanup` at the end, while the context is still current."""
+        self._cleanup.callback(cleanup)
+
     def _create(self, create: str, destroy: str, *arguments: object) -> Handle:
         handle = Handle()
         self.call(create, ctypes.byref(handle), *arguments)
@@ -93,11 +97,18 @@ class Driver:
 
     def upload(self, array: Array) -> Buffer:
         """Returns a new buffer that holds `array`."""
-        array = np.ascontiguousarray(array)
         buffer = self.allocate(array.shape, array.dtype)
-        size = ctypes.c_size_t(array.nbytes)
-        self.call("cuMemcpyHtoD_v2", buffer.pointer, array.ctypes, size)
+        self.write(buffer, array)
         return buffer
+
+    def write(self, buffer: Buffer, array: Array) -> None:
+        """Waits for all streams, and returns once `buffer` holds `array`."""
+        array = np.ascontiguousarray(array)
+        size = ctypes.c_size_t(array.nbytes)
+        self.call("cuCtxSynchronize")
+        self.call("cuMemcpyHtoD_v2", buffer.pointer, array.ctypes, size)
+        # The copy may still be on its way, and other streams would not wait for it.
+        self.synchronize()
 
     def download(self, buffer: Buffer) -> Array:
         """Waits for all streams, and returns what `buffer` then holds."""

@@ -8,7 +8,7 @@ The comment at the top of each probe kernel gives its input and output.
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -48,6 +48,16 @@ class Probe:
             ]
         driver.launch(driver.load_kernel(ptx, "probe"), [1], self.threads, arguments)
         return driver.download(output)
+
+    def runs_on(self, capability: int) -> bool:
+        return self.capability in (80, capability)
+
+    def record(self, driver: Driver, kernels: Path = KERNELS) -> dict[str, Array]:
+        """Keeps the inputs too, since NumPy's versions draw different numbers."""
+        arrays = {"input": self.input, "output": self.run(driver, kernels)}
+        if self.tensor is not None:
+            arrays["tensor"] = self.tensor
+        return {f"{self.name}.{role}": array for role, array in arrays.items()}
 
     def count_differences(self, actual: Array, expected: Array) -> int:
         is_same = actual == expected
@@ -172,15 +182,10 @@ def make_probes() -> Iterator[Probe]:
     yield from _make_wgmma_probes(random)
 
 
-def record(driver: Driver, path: Path, kernels: Path = KERNELS) -> None:
-    """Saves the inputs too, since NumPy's random numbers change with its version."""
-    arrays = {"is_emulated": np.array(driver.is_emulated)}
-    for probe in make_probes():
-        if probe.capability in (80, driver.capability):
-            arrays[f"{probe.name}.input"] = probe.input
-            arrays[f"{probe.name}.output"] = probe.run(driver, kernels)
-            if probe.tensor is not None:
-                arrays[f"{probe.name}.tensor"] = probe.tensor
+def save(records: Iterable[dict[str, Array]], is_emulated: bool, path: Path) -> None:
+    arrays = {"is_emulated": np.array(is_emulated)}
+    for record in records:
+        arrays |= record
     np.savez_compressed(path, **arrays)  # type: ignore[arg-type]
 
 
@@ -215,7 +220,9 @@ def main() -> int:
     with Driver() as driver:
         if options.action == "compare":
             return 0 if compare(driver, options.file, options.kernels) else 1
-        record(driver, options.file, options.kernels)
+        probes = [p for p in make_probes() if p.runs_on(driver.capability)]
+        records = [probe.record(driver, options.kernels) for probe in probes]
+        save(records, driver.is_emulated, options.file)
     return 0
 
 
