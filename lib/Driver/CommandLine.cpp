@@ -117,10 +117,11 @@ CompileFlags::CompileFlags()
                     cl::desc("On a GPU, prefer this tile for attention")) {}
 
 StringRef CompileFlags::findConflict() const {
-  if (!llvm::is_contained({"f32", "bf16", "f16"}, precision.getValue()))
-    return "expected --precision=f32, bf16 or f16";
-  if (!isForGPU() && precision != "f32")
-    return "a --precision other than f32 needs --target=cuda";
+  if (!llvm::is_contained({"f32", "i16", "bf16", "f16", "i8"},
+                          precision.getValue()))
+    return "expected --precision=f32, i16, bf16, f16 or i8";
+  if (isForGPU() && precision.front() == 'i')
+    return "a GPU takes --precision=f32, bf16 or f16";
   if (!isForGPU() && (gpu.getNumOccurrences() > 0 || noFuseLayers ||
                       !matmulTile.empty() || !attentionTile.empty()))
     return "--gpu and the flags that tune a GPU's kernels need --target=cuda";

@@ -98,7 +98,7 @@ static LogicalResult checkTypes(func::FuncOp function, const CPU &cpu) {
          llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()))
       hasHalves |= type.isF16();
   });
-  if (hasHalves && !StringRef(cpu.features).contains("f16c"))
+  if (hasHalves && !cpu.has("f16c"))
     return emitError(function.getLoc(), "float16 tensors need a CPU with F16C; "
                                         "use --cpu=x86-64-v3 or later");
   return success();
@@ -179,7 +179,9 @@ FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
     for (DenseResourceElementsHandle resource : resources)
       std::ignore = AsmResourceBlob(std::move(*resource.getBlob()));
 
-  if (failed(runPipeline(*model, gpu ? buildNVVMPipeline : buildLLVMPipeline)))
+  if (failed(runPipeline(*model, [&](OpPassManager &pm) {
+        gpu ? buildNVVMPipeline(pm) : buildLLVMPipeline(pm, options.cpu);
+      })))
     return failure();
   compiled.code = MachineCode::create(*model, *cpu, gpu, options.name,
                                       options.externalWeights);

@@ -149,6 +149,8 @@ SmallVector<Tensor, 2> Arguments::getOutputs() const {
 
 double vitattn::getErrorBound(StringRef precision) {
   return StringSwitch<double>(precision)
+      .Case("i16", 1e-3)
+      .Case("i8", 5e-2)
       .Case("bf16", 1.5e-2)
       .Case("f16", 2e-3)
       .Default(1e-5);

@@ -56,7 +56,8 @@ void vitattn::buildPlanPipeline(OpPassManager &pm,
   bool isForGPU = !settings.gpu.empty();
   if (isForGPU)
     pm.addNestedPass<func::FuncOp>(createDecomposePass({GPU::kMaxHeadSize}));
-  pm.addPass(createVitAttnToExecPass({settings.gpu, settings.precision}));
+  pm.addPass(createVitAttnToExecPass(
+      {settings.cpu, settings.gpu, settings.precision}));
   if (isForGPU && settings.fuseLayers)
     pm.addPass(exec::createFuseLayersPass());
   pm.addPass(isForGPU ? exec::createTilePass(
@@ -66,8 +67,8 @@ void vitattn::buildPlanPipeline(OpPassManager &pm,
   pm.addPass(exec::createPlanMemoryPass());
 }
 
-void vitattn::buildLLVMPipeline(OpPassManager &pm) {
-  pm.addPass(createExecToCPUPass());
+void vitattn::buildLLVMPipeline(OpPassManager &pm, StringRef cpu) {
+  pm.addPass(createExecToCPUPass({cpu.str()}));
   pm.addPass(createCSEPass());
   pm.addPass(createCPUToLLVMPass());
 }
@@ -101,7 +102,7 @@ struct PlanOptions : PassPipelineOptions<PlanOptions> {
   Option<std::string> gpu{*this, "gpu",
                           llvm::cl::desc("The GPU to compile for, if any")};
   Option<std::string> precision{*this, "precision",
-                                llvm::cl::desc("f32, or on a GPU bf16 or f16"),
+                                llvm::cl::desc("f32, i16, bf16, f16 or i8"),
                                 llvm::cl::init("f32")};
 };
 
@@ -128,9 +129,11 @@ void vitattn::registerPassesAndPipelines() {
       [](OpPassManager &pm, const PlanOptions &options) {
         buildPlanPipeline(pm, options.getSettings());
       });
-  PassPipelineRegistration<>("vitattn-to-llvm",
-                             "Lower a planned program to the LLVM dialect",
-                             buildLLVMPipeline);
+  PassPipelineRegistration<PlanOptions>(
+      "vitattn-to-llvm", "Lower a planned program to the LLVM dialect",
+      [](OpPassManager &pm, const PlanOptions &options) {
+        buildLLVMPipeline(pm, options.cpu);
+      });
   PassPipelineRegistration<>("vitattn-to-nvvm",
                              "Lower a GPU's planned program to NVVM and LLVM",
                              buildNVVMPipeline);

@@ -63,6 +63,10 @@ FailureOr<CPU> CPU::get(StringRef name, Location loc) {
   return cpu;
 }
 
+bool CPU::has(StringRef feature) const {
+  return llvm::is_contained(llvm::split(features, ','), ("+" + feature).str());
+}
+
 // A tile of r rows and v vectors does r * v multiply-adds for r + v loads, and
 // takes r * v + v + 1 registers. An eighth of the registers across, 6 x 2 of 16
 // and 6 x 4 of 32, nearly fills them at close to the best ratio.

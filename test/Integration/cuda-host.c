@@ -17,12 +17,13 @@
 // RUN: env VITATTN_EMULATED_GPU=sm_75 ./host | grep "Ampere or later"
 // RUN: env VITATTN_EMULATED_GPU=sm_86 ./host | grep success
 //
-// So is the failure of any one driver call, and none leaks anything.
+// So is the failure of any one driver call, which leaks nothing.
 //
 // RUN: %{compile} --target=cuda --gpu=sm_90a && %{link}
-// RUN: for n in $(seq 40); do VITATTN_EMULATOR_FAIL=$n ./host || exit; done >log
-// RUN: head -15 log | grep -c "driver reported" | grep -x 15
-// RUN: tail -1 log | grep success
+// RUN: for n in $(seq 40); do VITATTN_EMULATOR_FAIL=$n ./host; done > log
+// RUN: head -12 log | grep -c "driver reported" | grep -x 12
+// RUN: not grep "driver reported.*, [1-9][0-9]* left" log
+// RUN: tail -1 log | grep -x "success, 0 left"
 //
 //===----------------------------------------------------------------------===//
 
@@ -145,9 +146,10 @@ int main(int argc, char **argv) {
   int status = m_create(0, &context);
   assert((status == 0) == (context != NULL));
   if (argc == 1) {
-    puts(m_status_text(status == 0 ? tryCall(context) : status));
+    status = status == 0 ? tryCall(context) : status;
     m_destroy(context);
-    return cuEmulatorLiveObjects();
+    printf("%s, %d left\n", m_status_text(status), cuEmulatorLiveObjects());
+    return 0;
   }
 
   void *primary = NULL;

@@ -19,11 +19,16 @@ TOKENS = 700
 FAULTS = [
     ("sm_80", rb"bar\.sync\s+0;", b"", "races|in flight"),
     ("sm_80", rb"bar\.warp\.sync\s+-1;", b"", "races"),
-    ("sm_80", rb"cp\.async\.wait_group\s+\d;", b"", "in flight"),
+    (
+        "sm_80",
+        rb"cp\.async\.wait_group\s+\d;",
+        b"",
+        "in flight|races with the cp.async",
+    ),
     # Past the last key, the copies no longer read 0 bytes.
     ("sm_80", rb"(?<=, 16,) 0(?=, %p)", b"16", "out of bounds"),
     ("sm_90a", rb"bar\.sync\s+0;", b"", "races|wgmma|in flight|mbarrier"),
-    ("sm_90a", rb"mbarrier\.try_wait[^;]*;", b"setp.eq.b32 P1, 0, 0;", "in flight"),
+    ("sm_90a", rb"mbarrier\.try_wait[^;]*;", b"setp.eq.b32 P1, 0, 0;", "tensor copy"),
     ("sm_90a", rb"wgmma\.wait_group\.sync\.aligned 0;", b"", "wait"),
     ("sm_90a", rb"wgmma\.fence\.sync\.aligned;", b"", "fence"),
 ]

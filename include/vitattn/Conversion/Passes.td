@@ -16,9 +16,10 @@ def VitAttnToExecPass : Pass<"vitattn-to-exec", "ModuleOp"> {
     vanish, and a tensor that only feeds products is stored in their precision.
   }];
   let options = [
+    Option<"cpu", "cpu", "std::string", [{"native"}], "The CPU to plan for">,
     Option<"gpu", "gpu", "std::string", "", "The GPU to plan for, if any">,
     Option<"precision", "precision", "std::string", [{"f32"}],
-           "The type of a GPU's products' factors: f32, bf16 or f16">
+           "The type of products' factors: f32, i16, bf16, f16 or i8">
   ];
   let dependentDialects = ["exec::ExecDialect"];
 }
@@ -29,6 +30,10 @@ def ExecToCPUPass : Pass<"vitattn-exec-to-cpu", "ModuleOp"> {
     Each kernel becomes a function that runs one task, in the `scf` and `vector`
     dialects. The program becomes the functions that the C interface calls.
   }];
+  let options = [
+    Option<"cpu", "cpu", "std::string", [{"native"}],
+           "The CPU whose dot-product instructions to use">
+  ];
   let dependentDialects = [
     "LLVM::LLVMDialect", "arith::ArithDialect", "math::MathDialect",
     "scf::SCFDialect", "vector::VectorDialect"

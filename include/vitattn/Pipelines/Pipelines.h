@@ -15,9 +15,10 @@ namespace mlir::vitattn {
 /// What a program is planned for.
 struct PlanSettings {
   std::string cpu = "native";
-  /// Empty for a CPU. The rest apply only to a GPU.
+  /// Empty for a CPU.
   std::string gpu;
   std::string precision = "f32";
+  /// The rest apply only to a GPU.
   bool fuseLayers = true;
   /// The options of `--vitattn-tile`.
   SmallVector<int64_t> matmulTile, attentionTile;
@@ -31,7 +32,7 @@ void buildOptimizePipeline(OpPassManager &pm, const PlanSettings &settings,
 void buildPlanPipeline(OpPassManager &pm, const PlanSettings &settings);
 
 /// `--vitattn-to-llvm`: from there to the LLVM dialect.
-void buildLLVMPipeline(OpPassManager &pm);
+void buildLLVMPipeline(OpPassManager &pm, StringRef cpu);
 
 /// `--vitattn-to-nvvm`: the same for a GPU, whose kernels also use NVVM.
 void buildNVVMPipeline(OpPassManager &pm);

@@ -16,6 +16,9 @@ struct CPU {
   /// at `loc` that there is no such CPU.
   static FailureOr<CPU> get(StringRef name, Location loc);
 
+  /// Returns true if kernels may use one of the features in CPUFeatures.def.
+  bool has(StringRef feature) const;
+
   /// Returns the columns of the register tile for a product that has `columns`
   /// of them.
   int64_t getTileColumns(int64_t columns) const;

@@ -140,6 +140,7 @@ static LogicalResult verifyScheduled(ModuleOp module) {
 
 namespace {
 struct ExecToCPUPass : vitattn::impl::ExecToCPUPassBase<ExecToCPUPass> {
+  using Base::Base;
   void runOnOperation() override {
     exec::ProgramOp program =
         exec::getProgram(getOperation()).value_or(nullptr);

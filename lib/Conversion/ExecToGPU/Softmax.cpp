@@ -68,7 +68,7 @@ void OnlineSoftmax::addToSums(const RegisterTile &exponentials) const {
     Vec sum = exponentials.at(line, 0);
     for (int64_t slot : llvm::seq<int64_t>(1, exponentials.getSlots()))
       sum = sum + exponentials.at(line, slot);
-    sums[line].set(*sums[line] + sum);
+    sums[line].set(b.pin(*sums[line] + sum));
   }
 }
 

@@ -103,6 +103,11 @@ public:
   Vec reduceLanes(Vec value, int64_t lanes,
                   function_ref<Vec(Vec, Vec)> combine);
 
+  /// Keeps LLVM from putting off a sum until its use, which would hold all its
+  /// terms in registers until then.
+  Vec pin(Vec sum) {
+    return {this, assemble(getF32Type(), "", "=f,0", sum.value)};
+  }
   /// Emits inline PTX, which stays in order with other side effects.
   Value assemble(Type result, StringRef text, StringRef constraints,
                  ValueRange inputs);

@@ -140,12 +140,6 @@ static void accumulate(ThreadBlock &b, Type factor, ArrayRef<Value> lhs,
     sum.value = LLVM::ExtractValueOp::create(b, result, int64_t(index));
 }
 
-/// Keeps LLVM from putting off the computation of `value`. It would sink a last
-/// addition to the store, and hold two whole tiles in registers until then.
-static Vec pin(ThreadBlock &b, Vec value) {
-  return {&b, b.assemble(b.getF32Type(), "", "=f,0", value.value)};
-}
-
 /// Adds a run of steps to an f32 fragment. `side` picks 8 of the 16 columns.
 static void accumulateF32(ThreadBlock &b, ArrayRef<Halves> lhs,
                           ArrayRef<Halves> rhs, int64_t side,
@@ -166,7 +160,7 @@ static void accumulateF32(ThreadBlock &b, ArrayRef<Halves> lhs,
   for (auto [left, right] : llvm::zip_equal(lhs, rhs))
     add(left.high, right.high);
   for (auto [sum, value] : llvm::zip_equal(sums, part))
-    sum = pin(b, sum + value);
+    sum = b.pin(sum + value);
 }
 
 static RegisterTile multiplyF32(ThreadBlock &b, const LeftFactor &lhs,

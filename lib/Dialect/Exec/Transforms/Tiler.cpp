@@ -184,7 +184,7 @@ TilingAttr Tiler::tile(exec::AttentionOp op,
   int64_t heads = op.getAveragedHeads();
 
   // `mma.sync` spills with more.
-  int64_t mostKeys = gpu.hasWarpgroupProducts(factor) ? kMaxTile : 112;
+  int64_t mostKeys = gpu.hasWarpgroupProducts(factor) ? kMaxTile : 96;
   bool isCrowded =
       !op.getBody().empty() || (factor.isF32() && op.getWeightsAttr());
 
