@@ -133,6 +133,9 @@ Vec emitter::operator/(Vec lhs, Vec rhs) {
 }
 Vec emitter::operator-(Vec operand) { return apply<arith::NegFOp>(operand); }
 
+Vec emitter::abs(Vec operand) { return apply<math::AbsFOp>(operand); }
+Vec emitter::sqrt(Vec operand) { return apply<math::SqrtOp>(operand); }
+
 Vec emitter::operator>(Vec lhs, Vec rhs) {
   return {lhs.builder,
           arith::CmpFOp::create(*lhs.builder, arith::CmpFPredicate::OGT,

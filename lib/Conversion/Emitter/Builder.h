@@ -87,6 +87,8 @@ Vec operator-(Vec lhs, Vec rhs);
 Vec operator*(Vec lhs, Vec rhs);
 Vec operator/(Vec lhs, Vec rhs);
 Vec operator-(Vec operand);
+Vec abs(Vec operand);
+Vec sqrt(Vec operand);
 /// False in a lane where either side is NaN.
 Vec operator>(Vec lhs, Vec rhs);
 /// Returns `lhs * rhs + addend`.

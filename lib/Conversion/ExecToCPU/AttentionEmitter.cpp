@@ -13,10 +13,14 @@
 // Keys come in blocks, with an online softmax: each query keeps its largest
 // score so far, and scales its sums down when a block raises it.
 //
+// In a narrow format, a step of its own converts the keys and the values. A
+// tile's queries and each block's weights are converted where they lie.
+//
 //===----------------------------------------------------------------------===//
 
 #include "KernelEmitter.h"
 #include "MicroKernel.h"
+#include "NarrowHeads.h"
 #include "VectorMath.h"
 
 using namespace mlir;
@@ -37,21 +41,37 @@ struct QueryTile {
   Matrix scores;
   /// With returned weights, the maximum that each block was computed against.
   Matrix blockMaxima;
+  /// In an integer format, one row with the queries' scales.
+  Matrix scales;
 };
 
 class AttentionEmitter : public KernelEmitter {
 public:
-  AttentionEmitter(emitter::Builder &b, exec::AttentionOp op);
+  AttentionEmitter(emitter::Builder &b, exec::AttentionOp op, const CPU &cpu);
 
   Int getScratchSize() const override {
-    return getStateRows() * schedule.getTaskColumns() +
-           getBlockSize() * schedule.getTileColumns();
+    Int state = getStateRows() * schedule.getTaskColumns();
+    return state + getBlockSize() * schedule.getTileColumns();
   }
 
 private:
   enum Operand : uint8_t { Query, Key, Value, FirstExtra };
 
   void emitTask(const Task &task) const override;
+
+  Int getPartCount() const override { return divideCeil(keys.end, getBlockSize()); }
+  Int getNarrowedEntrySize() const override {
+    return format.isF32() ? 0 : getPartCount() * getHeads().getBlockFloats();
+  }
+  void emitPart(const Task &task, Int part) const override;
+  NarrowHeads getHeads() const {
+    return {b, format, getBlockSize(), keyDepth.total.getFactor(), valueDepth.total.getFactor()};
+  }
+  /// Returns the narrow form of the block of keys that starts at `first`.
+  NarrowHeads::Block getNarrowBlock(const Task &task, Int first) const {
+    return getHeads().getBlock(task.narrowed, first / getBlockSize());
+  }
+  Interval getKeyBlock(Int first) const { return {first, min(first + getBlockSize(), keys.end), keys.total}; }
 
   int64_t getBlockSize() const { return schedule.getTaskRows(); }
   Int getStateRows() const;
@@ -65,12 +85,16 @@ private:
                        const Span &keyRows) const;
   Vectors computeScores(const Task &task, const QueryTile &tile,
                         const Interval &block) const;
-  Vectors exponentiate(const QueryTile &tile, const Interval &block,
-                       const Vectors &maxima) const;
-  void accumulate(const Task &task, const QueryTile &tile,
-                  const Interval &block, const Vectors &corrections) const;
+  SmallVector<Vectors, 4> multiplyKeys(const Task &task, const QueryTile &tile, const Interval &block, const Span &rows) const;
+  Vectors exponentiate(const QueryTile &tile, const Interval &block, const Vectors &maxima,
+                       function_ref<void(Vec, Int, size_t)> observe) const;
+  void accumulate(const QueryTile &tile, const Vectors &corrections,
+                  function_ref<SmallVector<Vectors, 4>(const Span &)> multiplyValues) const;
+  void attend(const Task &task, const QueryTile &tile, const Interval &block) const;
   void finish(const Task &task, const QueryTile &tile) const;
 
+  NumberFormat format;
+  DotProduct dot;
   Interval keys, keyDepth, valueDepth;
   size_t extraCount;
   float scale;
@@ -92,10 +116,10 @@ static Vec getLowest(emitter::Builder &b) {
   return b.splat(std::numeric_limits<float>::lowest());
 }
 
-AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op)
+AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op, const CPU &cpu)
     : KernelEmitter(b, op, 1, op.getQuery()[exec::Rows].getSize(),
                     op.getAveragedHeads()),
-      keys(b.getInterval(op.getKey()[exec::Rows].getSize())),
+      format(exec::getFactorType(op)), dot(format, cpu), keys(b.getInterval(op.getKey()[exec::Rows].getSize())),
       keyDepth(b.getInterval(op.getKey()[exec::Columns].getSize())),
       valueDepth(b.getInterval(op.getValue()[exec::Columns].getSize())),
       extraCount(op.getExtras().size()), scale(op.getScale().convertToFloat()),
@@ -103,7 +127,7 @@ AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op)
       isOnline(!divideCeil(keys.end, getBlockSize()).is(1)) {}
 
 Int AttentionEmitter::getStateRows() const {
-  Int rows = keyDepth.end + valueDepth.end + 2;
+  Int rows = keyDepth.end + valueDepth.end + 3;
   return returnsWeights ? rows + keys.end + divideCeil(keys.end, getBlockSize())
                         : rows;
 }
@@ -125,22 +149,23 @@ void AttentionEmitter::forEachQueryTile(
     Matrix queries = shared.from(row, query % width);
     Matrix output = queries.from(keyDepth.end, 0);
     Matrix maximum = output.from(valueDepth.end, 0);
-    Matrix scores = returnsWeights ? maximum.from(2, 0) : shared;
+    Matrix scores = returnsWeights ? maximum.from(3, 0) : shared;
     callback({vectors, queries, output, maximum, maximum.from(1, 0), scores,
-              scores.from(keys.end, 0)});
+              scores.from(keys.end, 0), maximum.from(2, 0)});
   });
 }
 
 void AttentionEmitter::forEachKeyBlock(
     function_ref<void(const Interval &)> callback) const {
-  b.loop(0, keys.end, getBlockSize(), [&](Int first) {
-    callback({first, min(first + getBlockSize(), keys.end), keys.total});
-  });
+  b.loop(0, keys.end, getBlockSize(), [&](Int first) { callback(getKeyBlock(first)); });
 }
 
 void AttentionEmitter::start(const Task &task, const QueryTile &tile) const {
   packPanel(b, task.operands[Query].transposed(), keyDepth.total, tile.vectors,
             tile.queries, [&](Vec query) { return query * b.splat(scale); });
+  if (!format.isF32())
+    for (auto [v, own] : llvm::enumerate(narrowColumns(b, format, tile.queries, keyDepth, llvm::size(tile.vectors), tile.queries)))
+      getSlot(tile.scales, 0, v).store(own.value);
   if (!isOnline)
     return;
   for (size_t v : llvm::seq(tile.vectors.size())) {
@@ -168,6 +193,23 @@ void AttentionEmitter::prefetchWeights(const Task &task, const QueryTile &tile,
   }
 }
 
+SmallVector<Vectors, 4> AttentionEmitter::multiplyKeys(const Task &task, const QueryTile &tile,
+                                                       const Interval &block, const Span &rows) const {
+  int64_t vectorCount = llvm::size(tile.vectors);
+  if (format.isF32())
+    return multiplyTile(b, dot, task.operands[Key], rows, keyDepth, tile.queries, vectorCount);
+
+  NarrowRows narrow = getNarrowBlock(task, block.begin).keys;
+  Span own{rows.begin - block.begin, rows.size, rows.bound};
+  Interval words = b.getInterval(format.getWords(keyDepth.total.getFactor()));
+  SmallVector<Vectors, 4> strips = multiplyTile(b, dot, narrow.getWords(), own, words, tile.queries, vectorCount);
+  if (format.isInteger())
+    for (auto [v, strip] : llvm::enumerate(strips))
+      for (auto [row, score] : llvm::enumerate(strip))
+        score = score * getSlot(tile.scales, 0, v).loadVector() * narrow.loadScale(own[int64_t(row)], 0);
+  return strips;
+}
+
 /// Stores the block's scores, and returns each query's largest so far.
 Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
                                         const Interval &block) const {
@@ -184,8 +226,7 @@ Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
     if (returnsWeights)
       prefetchWeights(task, tile, rows);
     SmallVector<Vectors, 4> strips =
-        multiplyTile(b, task.operands[Key], rows, keyDepth, tile.queries,
-                     llvm::size(tile.vectors));
+        multiplyKeys(task, tile, block, rows);
     for (auto [v, scores] : llvm::enumerate(strips)) {
       tile.scores.store(rows, getPanelVector(b, int64_t(v)), scores);
       if (body.empty())
@@ -212,10 +253,10 @@ Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
 }
 
 /// Replaces the block's scores by their exponentials and adds these to the
-/// sums. Returns the factors that bring earlier sums to the new maxima.
+/// sums. Shows each to `observe`, with its key and its vector's number. Returns the factors that bring earlier sums to the new maxima.
 Vectors AttentionEmitter::exponentiate(const QueryTile &tile,
                                        const Interval &block,
-                                       const Vectors &maxima) const {
+                                       const Vectors &maxima, function_ref<void(Vec, Int, size_t)> observe) const {
   SmallVector<Variable, 4> sums;
   for (size_t v = 0; v < maxima.size(); ++v)
     sums.emplace_back(b.splat(0.0F));
@@ -225,6 +266,8 @@ Vectors AttentionEmitter::exponentiate(const QueryTile &tile,
       Vec weight = expOfNonPositive(slot.loadVector() - maximum);
       slot.store(weight.value);
       sum.set(*sum + weight);
+      if (observe)
+        observe(weight, key, v);
     }
   });
 
@@ -246,13 +289,10 @@ Vectors AttentionEmitter::exponentiate(const QueryTile &tile,
   return corrections;
 }
 
-void AttentionEmitter::accumulate(const Task &task, const QueryTile &tile,
-                                  const Interval &block,
-                                  const Vectors &corrections) const {
+void AttentionEmitter::accumulate(const QueryTile &tile, const Vectors &corrections,
+    function_ref<SmallVector<Vectors, 4>(const Span &)> multiplyValues) const {
   b.forEachRowTile(valueDepth, getTileRows(tile), [&](const Span &rows) {
-    SmallVector<Vectors, 4> strips =
-        multiplyTile(b, task.operands[Value].transposed(), rows, block,
-                     tile.scores, llvm::size(tile.vectors));
+    SmallVector<Vectors, 4> strips = multiplyValues(rows);
     for (auto [v, strip] : llvm::enumerate(strips)) {
       Span slot = getPanelVector(b, int64_t(v));
       if (isOnline) {
@@ -269,6 +309,30 @@ void AttentionEmitter::accumulate(const Task &task, const QueryTile &tile,
       tile.output.store(rows, slot, strip);
     }
   });
+}
+
+/// Takes one block of keys and values into a tile's output.
+void AttentionEmitter::attend(const Task &task, const QueryTile &tile, const Interval &block) const {
+  int64_t vectorCount = llvm::size(tile.vectors);
+  Vectors maxima = computeScores(task, tile, block);
+  if (format.isF32())
+    return accumulate(tile, exponentiate(tile, block, maxima, nullptr), [&](const Span &rows) {
+      return multiplyTile(b, dot, task.operands[Value].transposed(), rows, block, tile.scores, vectorCount);
+    });
+
+  NarrowWeights weights(b, format, getNarrowBlock(task, block.begin), block, vectorCount,
+                        Matrix(task.scratch, schedule.getTileColumns()));
+  Vectors corrections = exponentiate(tile, block, maxima, [&](Vec weight, Int key, size_t v) {
+    weights.observe(weight, key, v);
+  });
+  weights.convert(tile.scores);
+  accumulate(tile, corrections, [&](const Span &rows) { return weights.multiplyValues(dot, rows); });
+}
+
+void AttentionEmitter::emitPart(const Task &task, Int part) const {
+  Interval block = getKeyBlock(part * getBlockSize());
+  getHeads().fill(getNarrowBlock(task, block.begin), task.operands[Key], task.operands[Value],
+                  block, Matrix(task.scratch, schedule.getTileColumns()), schedule.getTileColumns());
 }
 
 /// Divides by the sums, and stores the results with a row for each query.
@@ -320,15 +384,13 @@ void AttentionEmitter::emitTask(const Task &task) const {
     forEachQueryTile(task, [&](QueryTile tile) {
       if (!returnsWeights)
         tile.scores = tile.scores.from(0 - block.begin, 0);
-      Vectors maxima = computeScores(task, tile, block);
-      Vectors corrections = exponentiate(tile, block, maxima);
-      accumulate(task, tile, block, corrections);
+      attend(task, tile, block);
     });
   });
   forEachQueryTile(task, [&](const QueryTile &tile) { finish(task, tile); });
 }
 
 std::unique_ptr<KernelEmitter> cpu::createEmitter(Builder &b,
-                                                  exec::AttentionOp op) {
-  return std::make_unique<AttentionEmitter>(b, op);
+                                                  exec::AttentionOp op, const CPU &cpu) {
+  return std::make_unique<AttentionEmitter>(b, op, cpu);
 }

@@ -1,6 +1,7 @@
 vitattn_add_library(VitAttnExecToCPU
   AttentionEmitter.cpp
   CPUToLLVM.cpp
+  DotProduct.cpp
   ExecToCPU.cpp
   KernelEmitter.cpp
   LayerNormEmitter.cpp
@@ -8,8 +9,10 @@ vitattn_add_library(VitAttnExecToCPU
   MatmulEmitter.cpp
   Matrix.cpp
   MicroKernel.cpp
+  NarrowHeads.cpp
+  Narrowing.cpp
   ReduceEmitter.cpp
   SoftmaxEmitter.cpp
   VectorMath.cpp
-  LINK VitAttnEmitter
+  LINK VitAttnEmitter VitAttnMachines
 )

@@ -5,7 +5,7 @@
 // Its closure is an array of pointers: the run-time sizes, the scratch memory,
 // and then the dispatch's buffers.
 //
-// The workspace holds the planned buffers, and then each worker's scratch.
+// The workspace holds the planned buffers, the narrowed factors of the kernel that is running, and then each worker's scratch.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,32 +30,49 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
 namespace {
-enum ClosureSlot : uint8_t { Sizes, Scratch, FirstBuffer };
+enum ClosureSlot : uint8_t { Sizes, Scratch, Narrowed, FirstBuffer };
+
+enum class KernelStep : uint8_t { Narrowing, Main };
 
 class ProgramEmitter : HostEmitter {
 public:
-  using HostEmitter::HostEmitter;
+  ProgramEmitter(exec::ProgramOp program, const CPU &cpu) : HostEmitter(program), cpu(cpu) {}
   void emit();
 
 private:
-  void emitKernel(exec::KernelOpInterface kernel);
+  void emitStep(exec::KernelOpInterface kernel, KernelStep step);
+  /// Returns the most bytes that any kernel needs of some memory.
+  Int getMostBytes(emitter::Builder &b, Int (KernelEmitter::*getFloats)() const);
   void emitWorkspaceSize();
   void emitDispatches();
+
+  const CPU &cpu;
 };
 } // namespace
 
-static std::string getFunctionName(Operation *kernel) {
-  return (kKernelPrefix + SymbolTable::getSymbolName(kernel).getValue()).str();
+static ArrayRef<KernelStep> getSteps(Operation *kernel) {
+  static constexpr KernelStep kSteps[] = {KernelStep::Narrowing, KernelStep::Main};
+  return ArrayRef(kSteps).drop_front(exec::getFactorType(kernel).isF32());
+}
+
+static std::string getFunctionName(Operation *kernel, KernelStep step) {
+  return (kKernelPrefix + SymbolTable::getSymbolName(kernel).getValue() +
+          (step == KernelStep::Narrowing ? kNarrowingSuffix : "")).str();
 }
 
 /// Whole cache lines, so that no two workers share one.
-static Int getScratchBytes(const KernelEmitter &emitter) {
-  return divideCeil(emitter.getScratchSize() * sizeof(float),
-                    exec::kBufferAlignment) *
-         exec::kBufferAlignment;
+static Int toBytes(Int floats) {
+  return divideCeil(floats * sizeof(float), exec::kBufferAlignment) * exec::kBufferAlignment;
 }
 
-void ProgramEmitter::emitKernel(exec::KernelOpInterface kernel) {
+Int ProgramEmitter::getMostBytes(emitter::Builder &b, Int (KernelEmitter::*getFloats)() const) {
+  Int most;
+  for (exec::KernelOpInterface kernel : getKernels())
+    most = max(most, std::invoke(getFloats, KernelEmitter::create(b, kernel, cpu)));
+  return toBytes(most);
+}
+
+void ProgramEmitter::emitStep(exec::KernelOpInterface kernel, KernelStep step) {
   auto build = [&](emitter::Builder &b, ValueRange arguments) {
     Pointer closure = b.getPointer(arguments[0], ptr);
     Int task(b, arguments[1]);
@@ -63,28 +80,28 @@ void ProgramEmitter::emitKernel(exec::KernelOpInterface kernel) {
     b.setLoc(kernel.getLoc());
     b.loadSizes(program.getSizes(), (closure + Sizes).load());
 
-    std::unique_ptr<KernelEmitter> emitter = KernelEmitter::create(b, kernel);
+    std::unique_ptr<KernelEmitter> emitter = KernelEmitter::create(b, kernel, cpu);
     Pointer scratch = b.getPointer((closure + Scratch).load(), b.getI8Type());
-    scratch = scratch + worker * getScratchBytes(*emitter);
-    SmallVector<Value> buffers;
+    scratch = scratch + worker * toBytes(emitter->getScratchSize());
+    Memory memory{{}, scratch.address, (closure + Narrowed).load()};
     for (int64_t index : llvm::seq(int64_t(kernel.getLayouts().size())))
-      buffers.push_back((closure + (FirstBuffer + index)).load());
-    emitter->emit(task, buffers, scratch.address);
+      memory.buffers.push_back((closure + (FirstBuffer + index)).load());
+    if (step == KernelStep::Narrowing)
+      emitter->emitNarrowing(task, memory);
+    else
+      emitter->emit(task, memory);
     return Value();
   };
-  define(getFunctionName(kernel), none, {ptr, i64, i32}, build,
-         kernel.getScheduleAttr().getLanes());
+  define(getFunctionName(kernel, step), none, {ptr, i64, i32}, build, kernel.getScheduleAttr().getLanes());
 }
 
 void ProgramEmitter::emitWorkspaceSize() {
   auto build = [&](emitter::Builder &b, ValueRange arguments) {
     b.loadSizes(program.getSizes(), arguments[0]);
-    Int scratch;
-    for (exec::KernelOpInterface kernel : getKernels())
-      scratch =
-          max(scratch, getScratchBytes(*KernelEmitter::create(b, kernel)));
     Int planned = b.evaluate(program.getWorkspaceAttr().getValue());
-    return (planned + scratch * Int(b, arguments[1])).materialize(b);
+    Int shared = planned + getMostBytes(b, &KernelEmitter::getNarrowedSize);
+    Int scratch = getMostBytes(b, &KernelEmitter::getScratchSize);
+    return (shared + scratch * Int(b, arguments[1])).materialize(b);
   };
   define("vitattn_model_workspace_bytes", i64, {ptr, i64}, build);
 }
@@ -101,7 +118,9 @@ void ProgramEmitter::emitDispatches() {
     Pointer closure = b.allocate(ptr, FirstBuffer + mostBuffers);
     (closure + Sizes).store(sizes);
     Int planned = b.evaluate(program.getWorkspaceAttr().getValue());
-    (closure + Scratch).store((workspace + planned).address);
+    Pointer narrowed = workspace + planned;
+    (closure + Narrowed).store(narrowed.address);
+    (closure + Scratch).store((narrowed + getMostBytes(b, &KernelEmitter::getNarrowedSize)).address);
 
     for (auto dispatch : program.getOps<exec::DispatchOp>()) {
       auto kernel =
@@ -110,12 +129,15 @@ void ProgramEmitter::emitDispatches() {
         Value address = getAddress(b, buffer, arguments);
         (closure + int64_t(FirstBuffer + index)).store(address);
       }
-      Int count = KernelEmitter::create(b, kernel)->getTaskCount();
-      LLVM::CallOp::create(
+      std::unique_ptr<KernelEmitter> emitter = KernelEmitter::create(b, kernel, cpu);
+      for (KernelStep step : getSteps(kernel)) {
+        Int count = step == KernelStep::Narrowing ? emitter->getNarrowingTaskCount() : emitter->getTaskCount();
+        LLVM::CallOp::create(
           b, LLVM::LLVMFunctionType::get(none, {ptr, i64, ptr, ptr}),
           ValueRange{parallelFor, pool, count.materialize(b),
-                     LLVM::AddressOfOp::create(b, ptr, getFunctionName(kernel)),
+                     LLVM::AddressOfOp::create(b, ptr, getFunctionName(kernel, step)),
                      closure.address});
+      }
     }
     return Value();
   };
@@ -124,7 +146,8 @@ void ProgramEmitter::emitDispatches() {
 
 void ProgramEmitter::emit() {
   for (exec::KernelOpInterface kernel : getKernels())
-    emitKernel(kernel);
+    for (KernelStep step : getSteps(kernel))
+ emitStep(kernel, step);
   emitWorkspaceSize();
   emitDispatches();
   finish(/*takesStream=*/false);
@@ -147,7 +170,10 @@ struct ExecToCPUPass : vitattn::impl::ExecToCPUPassBase<ExecToCPUPass> {
     if (!program || failed(verifyScheduled(getOperation())) ||
         failed(verifyPlanned(program)))
       return signalPassFailure();
-    ProgramEmitter(program).emit();
+    FailureOr<CPU> target = CPU::get(cpu, program.getLoc());
+    if (failed(target))
+      return signalPassFailure();
+    ProgramEmitter(program, *target).emit();
   }
 };
 } // namespace

@@ -26,9 +26,10 @@ Interval Partition::operator[](Int index) const {
 }
 
 std::unique_ptr<KernelEmitter>
-KernelEmitter::create(Builder &b, exec::KernelOpInterface kernel) {
+KernelEmitter::create(Builder &b, exec::KernelOpInterface kernel, const CPU &cpu) {
   return TypeSwitch<Operation *, std::unique_ptr<KernelEmitter>>(kernel)
-      .Case<exec::AttentionOp, exec::MapOp, exec::MatmulOp, exec::SoftmaxOp,
+      .Case<exec::AttentionOp, exec::MatmulOp>([&](auto op) { return createEmitter(b, op, cpu); })
+.Case<exec::MapOp, exec::SoftmaxOp,
             exec::LayerNormOp, exec::ReduceOp>(
           [&](auto op) { return createEmitter(b, op); });
 }
@@ -43,22 +44,36 @@ KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
       columnTasks(b, columnCount, schedule.getTileColumns(),
                   schedule.getTaskColumns()) {}
 
+Int KernelEmitter::getBatch() const { return b.evaluate(layouts.front()[exec::Batch].getSize()); }
+
 Int KernelEmitter::getTaskCount() const {
-  Int batch = b.evaluate(layouts.front()[exec::Batch].getSize());
-  return batch / groupSize * rowTasks.getCount() * columnTasks.getCount();
+  return getBatch() / groupSize * rowTasks.getCount() * columnTasks.getCount();
 }
 
-void KernelEmitter::emit(Int taskIndex, ArrayRef<Value> buffers,
-                         Value scratch) const {
+Task KernelEmitter::getTask(const Memory &memory, Int entry) const {
+  Task task;
+  for (auto [buffer, type, layout] : llvm::zip_equal(memory.buffers, types, layouts))
+    task.operands.emplace_back(b, buffer, type, layout, entry);
+  task.scratch = b.getPointer(memory.scratch, b.getF32Type());
+  task.narrowed = b.getPointer(memory.narrowed, b.getF32Type()) + entry * getNarrowedEntrySize();
+  return task;
+}
+
+void KernelEmitter::emit(Int taskIndex, const Memory &memory) const {
   // Columns vary fastest, so that a thread's consecutive tasks share rows.
   Int outer = taskIndex / columnTasks.getCount();
   Interval rows = rowTasks[outer % rowTasks.getCount()];
   Interval columns = columnTasks[taskIndex % columnTasks.getCount()];
   Int firstEntry = outer / rowTasks.getCount() * groupSize;
   b.loop(0, groupSize, 1, [&](Int member) {
-    Task task{{}, rows, columns, b.getPointer(scratch, b.getF32Type()), member};
-    for (auto [buffer, type, layout] : llvm::zip_equal(buffers, types, layouts))
-      task.operands.emplace_back(b, buffer, type, layout, firstEntry + member);
+    Task task = getTask(memory, firstEntry + member);
+    task.rows = rows;
+    task.columns = columns;
+    task.member = member;
     emitTask(task);
   });
+}
+
+void KernelEmitter::emitNarrowing(Int taskIndex, const Memory &memory) const {
+  emitPart(getTask(memory, taskIndex / getPartCount()), taskIndex % getPartCount());
 }

@@ -3,7 +3,7 @@
 #ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_KERNELEMITTER_H
 #define VITATTN_LIB_CONVERSION_EXECTOCPU_KERNELEMITTER_H
 
-#include "Matrix.h"
+#include "DotProduct.h"
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 
@@ -33,8 +33,16 @@ struct Task {
   Interval rows, columns;
   /// Floats that only this thread uses.
   Pointer scratch;
+  /// The entry's factors in a narrow format, which all its tasks share.
+  Pointer narrowed;
   /// The entry's position in a group that one task goes through in order.
   Int member;
+};
+
+/// The addresses that a kernel's function is given.
+struct Memory {
+  SmallVector<Value> buffers;
+  Value scratch, narrowed;
 };
 
 /// Emits the code of one kernel. A kernel is a grid of tasks over its batch,
@@ -43,14 +51,19 @@ struct Task {
 class KernelEmitter {
 public:
   /// Returns the emitter for `kernel`, which must have a schedule.
-  static std::unique_ptr<KernelEmitter> create(Builder &b,
-                                               exec::KernelOpInterface kernel);
+  static std::unique_ptr<KernelEmitter> create(Builder &b, exec::KernelOpInterface kernel, const CPU &cpu);
   virtual ~KernelEmitter() = default;
 
   Int getTaskCount() const;
   /// Returns how many floats of scratch memory a task needs.
   virtual Int getScratchSize() const { return 0; }
-  void emit(Int taskIndex, ArrayRef<Value> buffers, Value scratch) const;
+  void emit(Int taskIndex, const Memory &memory) const;
+
+  /// A kernel in a narrow format has a step before that, whose tasks convert its
+  /// factors into memory that no worker owns.
+  Int getNarrowingTaskCount() const { return getBatch() * getPartCount(); }
+  Int getNarrowedSize() const { return getBatch() * getNarrowedEntrySize(); }
+  void emitNarrowing(Int taskIndex, const Memory &memory) const;
 
 protected:
   /// The grid covers a matrix of `rowCount` by `columnCount`. A count of 1
@@ -62,6 +75,11 @@ protected:
 
   virtual void emitTask(const Task &task) const = 0;
 
+  /// Returns how many tasks convert one batch entry, and the floats they fill.
+  virtual Int getPartCount() const { return 0; }
+  virtual Int getNarrowedEntrySize() const { return 0; }
+  virtual void emitPart(const Task &task, Int part) const {}
+
   Builder &b;
   exec::ScheduleAttr schedule;
   SmallVector<Layout> layouts;
@@ -69,14 +87,17 @@ protected:
   int64_t groupSize;
 
 private:
+  Int getBatch() const;
+  Task getTask(const Memory &memory, Int entry) const;
+
   SmallVector<Type> types;
   Partition rowTasks, columnTasks;
 };
 
-std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::AttentionOp op);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::AttentionOp op, const CPU &cpu);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::LayerNormOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MapOp op);
-std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MatmulOp op);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MatmulOp op, const CPU &cpu);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::ReduceOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::SoftmaxOp op);
 

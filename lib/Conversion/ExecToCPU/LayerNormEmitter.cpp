@@ -9,8 +9,6 @@
 #include "KernelEmitter.h"
 #include "VectorMath.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
@@ -61,10 +59,8 @@ void LayerNormEmitter::emitTask(const Task &task) const {
       Vec centred = x - means[row];
       return centred * centred;
     });
-    for (Vec &factor : factors) {
-      Vec root{&b, math::SqrtOp::create(b, (factor + b.splat(epsilon)).value)};
-      factor = b.splat(1.0F) / root;
-    }
+    for (Vec &factor : factors) 
+ factor = b.splat(1.0F) / sqrt(factor + b.splat(epsilon));
 
     b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
       Vectors strip = input.load(rows, vector);

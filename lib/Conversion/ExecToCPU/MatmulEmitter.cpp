@@ -4,10 +4,15 @@
 // tile at a time. Constant weights are already panels; any other right operand
 // is packed into scratch memory first.
 //
+// In a narrow format, a step of its own converts the left operand's rows, and
+// any right operand that is not constant. A tile then goes block by block, and
+// its f32 totals wait in scratch memory while the registers hold integers.
+//
 //===----------------------------------------------------------------------===//
 
 #include "KernelEmitter.h"
 #include "MicroKernel.h"
+#include "Narrowing.h"
 #include "VectorMath.h"
 
 using namespace mlir;
@@ -17,14 +22,19 @@ using namespace mlir::vitattn::cpu;
 namespace {
 class MatmulEmitter : public KernelEmitter {
 public:
-  MatmulEmitter(emitter::Builder &b, exec::MatmulOp op)
+  MatmulEmitter(emitter::Builder &b, exec::MatmulOp op, const CPU &cpu)
       : KernelEmitter(b, op, op.getResult()[exec::Rows].getSize(),
                       op.getResult()[exec::Columns].getSize()),
+        format(exec::getFactorType(op)), dot(format, cpu),
+        allRows(b.getInterval(op.getResult()[exec::Rows].getSize())),
+        allColumns(b.getInterval(op.getResult()[exec::Columns].getSize())),
         depth(b.getInterval(op.getLhs()[exec::Columns].getSize())),
-        isPacked(op.getPacked()) {}
+        width(schedule.getTileColumns()), isPacked(op.getPacked()) {}
 
   Int getScratchSize() const override {
-    return isPacked ? 0 : depth.end * schedule.getTaskColumns();
+    if (format.isF32())
+      return isPacked ? 0 : depth.end * schedule.getTaskColumns();
+    return max(isPacked ? 0 : depth.end, schedule.getTileRows()) * width;
   }
 
 private:
@@ -32,27 +42,125 @@ private:
 
   void emitTask(const Task &task) const override;
   Matrix getPanel(const Task &task, Int column) const;
+  SmallVector<Vectors, 4> multiplyNarrow(const Task &task, const Span &rows,
+                                         const Matrix &panel, int64_t vectorCount) const;
 
-  Interval depth;
+  /// The narrowed entry is any panels, and then the rows.
+  Int getPartCount() const override { return getPanelCount() + divideCeil(allRows.end, getPartRows()); }
+  Int getNarrowedEntrySize() const override;
+  void emitPart(const Task &task, Int part) const override;
+  Int getPanelCount() const { return isPacked ? 0 : divideCeil(allColumns.end, width); }
+  Int getPanelRows() const { return format.isF32() ? depth.end : format.getPanelRows(getDepth()); }
+  int64_t getPartRows() const;
+  NarrowRows getNarrowRows(const Task &task) const {
+    return {task.narrowed + getPanelCount() * getPanelRows() * width, format, getDepth()};
+  }
+  /// The depth of a narrow product is constant.
+  int64_t getDepth() const { return depth.total.getFactor(); }
+
+  NumberFormat format;
+  DotProduct dot;
+  Interval allRows, allColumns, depth;
+  int64_t width;
   bool isPacked;
 };
 } // namespace
 
 /// Returns the packed right operand from `column` to the end of its panel.
 Matrix MatmulEmitter::getPanel(const Task &task, Int column) const {
-  int64_t width = schedule.getTileColumns();
-  Pointer panels = isPacked ? task.operands[Rhs].at(0, 0) : task.scratch;
-  if (!isPacked)
+  Pointer panels = isPacked ? task.operands[Rhs].at(0, 0) : task.narrowed;
+  if (!isPacked && format.isF32()) {
+    panels = task.scratch;
     column = column - task.columns.begin;
-  return Matrix(panels, width).from(column / width * depth.end, column % width);
+  }
+  return Matrix(panels, width).from(column / width * getPanelRows(), column % width);
+}
+
+int64_t MatmulEmitter::getPartRows() const {
+  constexpr int64_t kPartElements = 4096;
+  return llvm::divideCeilSigned(kPartElements, getDepth() * exec::kRowGroup) * exec::kRowGroup;
+}
+
+Int MatmulEmitter::getNarrowedEntrySize() const {
+  if (format.isF32())
+    return 0;
+  return getPanelCount() * getPanelRows() * width + allRows.end * NarrowRows::getStride(format, getDepth());
+}
+
+void MatmulEmitter::emitPart(const Task &task, Int part) const {
+  auto getShare = [](const Interval &whole, Int index, int64_t size) {
+    return Interval{index * size, min((index + 1) * size, whole.end), whole.total};
+  };
+  b.when(getPanelCount() - 1 < part, [&] {
+    b.forEachTile(getShare(allRows, part - getPanelCount(), getPartRows()), exec::kRowGroup,
+                  [&](const Span &rows) { getNarrowRows(task).fill(task.operands[Lhs], rows, rows); });
+  });
+  if (isPacked)
+    return;
+  b.when(part < getPanelCount(), [&] {
+    b.forEachColumnTile(getShare(allColumns, part, width), width, [&](ArrayRef<Span> columns) {
+      Matrix exact(task.scratch, width), panel = getPanel(task, columns.front().begin);
+      packPanel(b, task.operands[Rhs], depth.total, columns, exact);
+      b.loop(0, depth.end, format.getBlock(), [&](Int first) {
+        Interval block{first, min(first + format.getBlock(), depth.end), depth.total};
+        Vectors scales = narrowColumns(b, format, exact, block, llvm::size(columns),
+                                       panel.from(first / format.getGroup(), 0));
+        Int row = first / format.getBlock() + format.getWords(getDepth());
+        for (auto [v, scale] : llvm::enumerate(scales))
+          panel.store({row}, getPanelVector(b, int64_t(v)), {scale});
+      });
+    });
+  });
+}
+
+SmallVector<Vectors, 4> MatmulEmitter::multiplyNarrow(const Task &task, const Span &rows,
+                                                      const Matrix &panel, int64_t vectorCount) const {
+  NarrowRows lhs = getNarrowRows(task);
+  int64_t words = format.getWords(getDepth()), blocks = format.getScales(getDepth());
+  if (!format.isInteger())
+    return multiplyTile(b, dot, lhs.getWords(), rows, b.getInterval(words), panel, vectorCount);
+
+  auto loadRow = [&](Int row) {
+    return llvm::map_to_vector<8>(llvm::seq(vectorCount), [&](int64_t v) {
+      return panel.at(row, v * b.getLanes()).loadVector();
+    });
+  };
+  Matrix totals(task.scratch, width);
+  Span tile{0, rows.bound, rows.bound};
+  auto addBlock = [&](Int block, bool isFirst) {
+    int64_t length = format.getBlock() / format.getGroup();
+    Interval part{block * length, min((block + 1) * length, words), words};
+    SmallVector<Vectors, 4> strips =
+        multiplyTile(b, dot, lhs.getWords(), rows, part, panel, vectorCount,
+                     format.isI8() ? loadRow(block + (words + blocks)) : Vectors());
+    for (auto [v, strip, scale] : llvm::enumerate(strips, loadRow(block + words))) {
+      Span slot = getPanelVector(b, int64_t(v));
+      Vectors earlier = isFirst ? Vectors() : totals.load(tile, slot);
+      for (auto [row, sum] : llvm::enumerate(strip)) {
+        Vec own = lhs.loadScale(rows[int64_t(row)], block);
+        sum = isFirst ? sum * scale * own : fma(sum * scale, own, earlier[row]);
+      }
+    }
+    return strips;
+  };
+  if (blocks == 1)
+    return addBlock(0, /*isFirst=*/true);
+
+  auto getSlot = [&](int64_t v) { return getPanelVector(b, v); };
+  for (int64_t v : llvm::seq(vectorCount))
+    totals.store(tile, getSlot(v), Vectors(rows.bound, b.splat(0.0F)));
+  b.loop(0, blocks, 1, [&](Int block) {
+    for (auto [v, strip] : llvm::enumerate(addBlock(block, /*isFirst=*/false)))
+      totals.store(tile, getSlot(int64_t(v)), strip);
+  });
+  return llvm::map_to_vector<4>(llvm::seq(vectorCount), [&](int64_t v) { return totals.load(tile, getSlot(v)); });
 }
 
 void MatmulEmitter::emitTask(const Task &task) const {
-  int64_t width = schedule.getTileColumns();
   ArrayRef<Matrix> extras = ArrayRef(task.operands).drop_front(FirstExtra);
   const Matrix &result = extras.consume_back();
 
-  if (!isPacked)
+  if (!isPacked && format.isF32())
     b.forEachColumnTile(task.columns, width, [&](ArrayRef<Span> columns) {
       packPanel(b, task.operands[Rhs], depth.total, columns,
                 getPanel(task, columns.front().begin));
@@ -60,9 +168,10 @@ void MatmulEmitter::emitTask(const Task &task) const {
 
   b.forEachRowTile(task.rows, schedule.getTileRows(), [&](const Span &rows) {
     b.forEachColumnTile(task.columns, width, [&](ArrayRef<Span> columns) {
-      SmallVector<Vectors, 4> strips = multiplyTile(
-          b, task.operands[Lhs], rows, depth,
-          getPanel(task, columns.front().begin), llvm::size(columns));
+      Matrix panel = getPanel(task, columns.front().begin);
+      SmallVector<Vectors, 4> strips =
+          format.isF32() ? multiplyTile(b, dot, task.operands[Lhs], rows, depth, panel, llvm::size(columns))
+                         : multiplyNarrow(task, rows, panel, llvm::size(columns));
       for (auto [strip, vector] : llvm::zip_equal(strips, columns))
         result.store(rows, vector,
                      applyBody(b, body, strip, extras, rows, vector));
@@ -70,7 +179,6 @@ void MatmulEmitter::emitTask(const Task &task) const {
   });
 }
 
-std::unique_ptr<KernelEmitter> cpu::createEmitter(Builder &b,
-                                                  exec::MatmulOp op) {
-  return std::make_unique<MatmulEmitter>(b, op);
+std::unique_ptr<KernelEmitter> cpu::createEmitter(Builder &b, exec::MatmulOp op, const CPU &cpu) {
+  return std::make_unique<MatmulEmitter>(b, op, cpu);
 }

@@ -2,23 +2,31 @@
 
 #include "MicroKernel.h"
 
+#include "VectorMath.h"
+
 #include "vitattn/Dialect/Exec/IR/Exec.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
-SmallVector<Vectors, 4> cpu::multiplyTile(Builder &b, const Matrix &lhs,
+SmallVector<Vectors, 4> cpu::multiplyTile(Builder &b, const DotProduct &dot, const Matrix &lhs,
                                           const Span &rows,
                                           const Interval &depth,
                                           const Matrix &panel,
-                                          int64_t vectorCount) {
+                                          int64_t vectorCount, const Vectors &starts) {
+  bool isInteger = dot.getFormat().isInteger();
   SmallVector<Matrix, 0> lhsRows;
   SmallVector<SmallVector<Variable, 4>, 8> sums(rows.bound);
   for (int64_t row : llvm::seq(rows.bound)) {
     lhsRows.push_back(lhs.from(rows[row], 0));
     for (int64_t vector = 0; vector < vectorCount; ++vector)
-      sums[row].emplace_back(b.splat(0.0F));
+      {
+ Vec start = starts.empty() ? b.splat(0.0F) : starts[vector];
+ sums[row].emplace_back(isInteger ? toBits(start) : start);
+}
   }
 
   b.loop(depth.begin, depth.end, 1, [&](Int k) {
@@ -28,14 +36,14 @@ SmallVector<Vectors, 4> cpu::multiplyTile(Builder &b, const Matrix &lhs,
     for (int64_t row : llvm::seq(rows.bound)) {
       Vec element = lhsRows[row].at(0, k).loadSplat();
       for (auto [sum, factor] : llvm::zip_equal(sums[row], factors))
-        sum.set(fma(element, factor, *sum));
+        sum.set(dot(element, factor, *sum));
     }
   });
 
   SmallVector<Vectors, 4> strips(vectorCount);
   for (ArrayRef<Variable> row : sums)
     for (auto [strip, sum] : llvm::zip_equal(strips, row))
-      strip.push_back(*sum);
+      strip.push_back(isInteger ? Vec{&b, arith::SIToFPOp::create(b, b.getVectorType(b.getF32Type()), (*sum).value)} : *sum);
   return strips;
 }
 

@@ -7,16 +7,19 @@
 #ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_MICROKERNEL_H
 #define VITATTN_LIB_CONVERSION_EXECTOCPU_MICROKERNEL_H
 
-#include "Matrix.h"
+#include "DotProduct.h"
 
 namespace mlir::vitattn::cpu {
 
 /// Returns `lhs[rows, depth] * panel[depth, :]`, as one strip of rows for each
 /// of the panel's first `vectorCount` vectors. The sums stay in registers
 /// throughout. `lhs` may have any strides, but its columns must not be split.
-SmallVector<Vectors, 4> multiplyTile(Builder &b, const Matrix &lhs,
+///
+/// In a narrow format the matrices hold words, which `depth` counts, and the
+/// results still lack their scales. The sums start from any `starts`.
+SmallVector<Vectors, 4> multiplyTile(Builder &b, const DotProduct &dot, const Matrix &lhs,
                                      const Span &rows, const Interval &depth,
-                                     const Matrix &panel, int64_t vectorCount);
+                                     const Matrix &panel, int64_t vectorCount, const Vectors &starts = {});
 
 /// Fills the first `rowCount` rows of `panel` with the given columns of
 /// `source`, one vector after the other, passing each through `adjust`.

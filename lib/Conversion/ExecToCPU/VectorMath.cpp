@@ -35,9 +35,14 @@ Vec cpu::expOfNonPositive(Vec x) {
   Value shift = arith::ConstantOp::create(
       b, DenseElementsAttr::get(integers, kMantissaBits));
   Value bits = arith::ShLIOp::create(
-      b, arith::BitcastOp::create(b, integers, rounded.value), shift);
+      b, toBits(rounded).value, shift);
   Vec power{&b, arith::BitcastOp::create(b, x.value.getType(), bits)};
   return select(b.splat(kUnderflow) > x, b.splat(0.0F), polynomial * power);
+}
+
+Vec cpu::toBits(Vec values) {
+  Builder &b = *values.builder;
+  return {&b, arith::BitcastOp::create(b, b.getVectorType(b.getI32Type()), values.value)};
 }
 
 Vec cpu::keepLanes(Vec vector, Int count, float fill) {

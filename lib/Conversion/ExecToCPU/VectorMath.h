@@ -13,6 +13,9 @@ namespace mlir::vitattn::cpu {
 /// Gives exactly 1 for 0, exactly 0 below -87, and NaN for NaN.
 Vec expOfNonPositive(Vec x);
 
+/// Returns the bits of f32 values as integers.
+Vec toBits(Vec values);
+
 /// Returns the first `count` lanes of `vector`, and `fill` in the others.
 Vec keepLanes(Vec vector, Int count, float fill);
 

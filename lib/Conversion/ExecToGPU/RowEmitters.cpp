@@ -8,7 +8,6 @@
 #include "Matrix.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numbers>
 #include <numeric>
@@ -145,7 +144,7 @@ void device::emitKernel(ThreadBlock &b, exec::LayerNormOp op) {
   Vec mean = op.getRms() ? b.splat(0.0F) : row.average(std::identity());
   Vec variance = row.average([&](Vec x) { return (x - mean) * (x - mean); });
   Vec padded = variance + b.splat(op.getEpsilon().convertToFloat());
-  Vec factor = b.splat(1.0F) / Vec{&b, math::SqrtOp::create(b, padded.value)};
+  Vec factor = b.splat(1.0F) / sqrt(padded);
   row.map([&](Vec x) { return (x - mean) * factor; }, op.getBody());
 }
 

@@ -1,6 +1,8 @@
 vitattn_add_library(VitAttnToExec
+  NarrowPanels.cpp
+  Precision.cpp
   ProgramBuilder.cpp
   VitAttnToExec.cpp
   WeightBlob.cpp
-  LINK VitAttnExecDialect VitAttnTransforms
+  LINK VitAttnMachines VitAttnExecDialect VitAttnTransforms
 )

@@ -20,9 +20,8 @@ ArrayAttr vitattn::getLayoutsAttr(MLIRContext *context,
       }));
 }
 
-ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu,
-                               Type factor)
-    : function(function), body(function), factor(factor) {
+ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu, Precision precision)
+    : function(function), body(function), precision(precision) {
   ExtentSum elements;
   forEachTensor(function, [&](Value tensor) {
     elements += getElementCount(getShape(tensor));
@@ -131,7 +130,8 @@ ArrayAttr ProgramBuilder::getStorageAttr(ArrayRef<Placement> operands) {
 }
 
 Type ProgramBuilder::chooseStorageType(Value tensor) const {
-  return !factor.isF32() && !isAccumulated(tensor) && !tensor.use_empty() &&
+  Type factor = precision.getFactor();
+  return isForGPU() && !factor.isF32() && !isAccumulated(tensor) && !tensor.use_empty() &&
                  allUses(tensor, isFactor)
              ? factor
              : getElementTypeOrSelf(tensor);
@@ -194,6 +194,7 @@ Placement ProgramBuilder::makeDense(Value tensor, Type element) {
 /// reads both, so they are brought into the products' form once.
 Placement ProgramBuilder::readForTensorCores(OpOperand &use) {
   auto linear = cast<LinearOp>(use.getOwner());
+  Type factor = precision.getFactor();
   Value tensor = use.get();
   if (auto pack = tensor.getDefiningOp<PackOp>())
     tensor = pack.getInput();
@@ -219,10 +220,18 @@ Placement ProgramBuilder::readForTensorCores(OpOperand &use) {
 Placement ProgramBuilder::read(OpOperand &use) {
   if (isForGPU() && isa<LinearOp>(use.getOwner()) && isFactor(use))
     return readForTensorCores(use);
-  Placement placement = find(use.get());
+  Value tensor = use.get();
+  if (TypeAttr factor = getPanelWidth(tensor) ? precision.choose(cast<LinearOp>(use.getOwner())) : nullptr) {
+    if (!factors.contains(tensor)) {
+      auto [offset, layout] = weights.addNarrowPanels(tensor, factor.getValue());
+      factors[tensor] = addWeights(tensor.getLoc(), offset, layout, factor.getValue());
+    }
+    return factors[tensor];
+  }
+  Placement placement = find(tensor);
   return canReadThrough(use, placement.layout)
              ? placement
-             : makeDense(use.get(), placement.element);
+             : makeDense(tensor, placement.element);
 }
 
 Placement ProgramBuilder::getPart(OpOperand &input) {

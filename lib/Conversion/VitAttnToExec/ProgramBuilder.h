@@ -3,6 +3,7 @@
 #ifndef VITATTN_LIB_CONVERSION_VITATTNTOEXEC_PROGRAMBUILDER_H
 #define VITATTN_LIB_CONVERSION_VITATTNTOEXEC_PROGRAMBUILDER_H
 
+#include "Precision.h"
 #include "WeightBlob.h"
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"
@@ -28,19 +29,15 @@ struct Placement {
 /// without moving data where it can, and dispatches a copy where it cannot.
 class ProgramBuilder {
 public:
-  /// A program for a GPU has the GPU's name, and the type to which its products
-  /// round their factors.
-  ProgramBuilder(func::FuncOp function, StringRef gpu, Type factor);
+  /// `gpu` is empty for a CPU.
+  ProgramBuilder(func::FuncOp function, StringRef gpu, Precision precision);
 
   bool isForGPU() const {
     return exec::ProgramOp(program).getGpu().has_value();
   }
   /// Returns true for a cast that other kernels do as they load or store.
   bool absorbs(Operation *op) const;
-  /// Returns the `precision` attribute of products, if they have one.
-  TypeAttr getPrecision() const {
-    return factor.isF32() ? nullptr : TypeAttr::get(factor);
-  }
+  const Precision &getPrecision() const { return precision; }
 
   /// Returns a placement of the operand that its op's kernel can read.
   Placement read(OpOperand &use);
@@ -97,13 +94,13 @@ private:
   OpBuilder body;
   WeightBlob weights;
   DenseMap<Value, Placement> placements;
-  /// The forms of linears' operands that a GPU's products read.
+  /// The forms of linears' operands that its products read.
   DenseMap<Value, Placement> factors;
   /// The results that are stored directly in an output buffer, and the tensors
   /// that are returned so.
   DenseMap<Value, Placement> outputs;
   DenseMap<Value, Value> returnedInPlace;
-  Type factor;
+  Precision precision;
   llvm::StringMap<int> kernelCounts;
 };
 

@@ -82,7 +82,7 @@ static void lower(ProgramBuilder &program, LinearOp op) {
       program.isForGPU() ? nullptr
                          : dyn_cast_if_present<PackedAttr>(
                                op.getWeight().getType().getEncoding()),
-      program.getPrecision(), exec::TilingAttr());
+      program.getPrecision().choose(op), exec::TilingAttr());
 
   OpBuilder builder(op.getContext());
   auto build = [&](ValueRange arguments) {
@@ -109,7 +109,7 @@ static void lower(ProgramBuilder &program, MatmulOp op) {
       op.getLoc(), operands.get(), lhs,
       op.getTransposeRhs() ? rhs.transposeMatrices() : rhs,
       getLayoutsAttr(op.getContext(), {}), result, PackedAttr(),
-      program.getPrecision(), exec::TilingAttr());
+      program.getPrecision().choose(op), exec::TilingAttr());
 }
 
 static void lower(ProgramBuilder &program, AttentionOp op) {
@@ -136,7 +136,7 @@ static void lower(ProgramBuilder &program, AttentionOp op) {
   }
   auto kernel = program.dispatch<exec::AttentionOp>(
       op.getLoc(), operands.get(), query, key, value, extras, output, weights,
-      op.getScale(), op.getZeroNanRows(), heads, program.getPrecision(),
+      op.getScale(), op.getZeroNanRows(), heads, program.getPrecision().choose(op),
       exec::TilingAttr());
   IRMapping mapping;
   op.getScores().cloneInto(&kernel.getBody(), mapping);
@@ -213,20 +213,11 @@ struct VitAttnToExecPass
     if (!function || failed(verifyNamedGraph(function)))
       return signalPassFailure();
 
-    Builder types(function);
-    Type factor = StringSwitch<Type>(precision)
-                      .Case("f32", types.getF32Type())
-                      .Case("bf16", types.getBF16Type())
-                      .Case("f16", types.getF16Type())
-                      .Default(nullptr);
-    if (!factor || (gpu.empty() && !factor.isF32())) {
-      emitError(function.getLoc())
-          << "expected a precision of f32, or bf16 or "
-          << "f16 on a GPU, but got '" << precision << "'";
+    FailureOr<Precision> formats = Precision::get(precision, cpu, !gpu.empty(), function.getLoc());
+    if (failed(formats))
       return signalPassFailure();
-    }
 
-    ProgramBuilder program(function, gpu, factor);
+    ProgramBuilder program(function, gpu, *formats);
     for (Operation *op : function.getOps<GraphOpInterface>()) {
       if (isa<ViewOpInterface>(op) || isWeight(op->getResult(0)) ||
           program.absorbs(op))

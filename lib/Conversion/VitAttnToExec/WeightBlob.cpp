@@ -2,6 +2,8 @@
 
 #include "WeightBlob.h"
 
+#include "NarrowPanels.h"
+
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -163,12 +165,6 @@ static int64_t getColumnStride(Value weight, Type element) {
                                kCopyBytes / getElementBytes(element)));
 }
 
-/// Rounds to nearest even. APFloat would take seconds over a model's weights.
-static uint16_t roundToBF16(float value) {
-  auto bits = llvm::bit_cast<uint32_t>(value);
-  return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-}
-
 static uint16_t roundToF16(float value) {
   return llvm::bit_cast<uint16_t>(static_cast<_Float16>(value));
 }
@@ -184,6 +180,13 @@ static void writeTransposed(Value weight, Type element, char *target) {
                             stride, INT64_MAX);
   llvm::transform(exact, reinterpret_cast<uint16_t *>(target),
                   element.isF16() ? roundToF16 : roundToBF16);
+}
+
+static void writeNarrowPanels(Value weight, Type element, char *target) {
+  std::vector<float> exact(getStoredBytes(weight) / sizeof(float));
+  write(weight, reinterpret_cast<char *>(exact.data()));
+  narrowPanels(exact, getShape(weight).front().getFactor(), getPanelWidth(weight),
+               exec::NumberFormat(element), reinterpret_cast<uint32_t *>(target));
 }
 
 int64_t WeightBlob::reserve(Value weight, int64_t bytes, Type element) {
@@ -206,6 +209,12 @@ std::pair<int64_t, Layout> WeightBlob::addTransposed(Value weight,
           Layout({{shape[0], 1}, {shape[1], stride}})};
 }
 
+std::pair<int64_t, Layout> WeightBlob::addNarrowPanels(Value weight, Type element) {
+  int64_t depth = getShape(weight).front().getFactor();
+  int64_t bytes = getStoredBytes(weight) / depth * exec::NumberFormat(element).getPanelRows(depth);
+  return {reserve(weight, bytes, element), getStoredLayout(weight)};
+}
+
 ElementsAttr WeightBlob::evaluate() const {
   if (entries.empty())
     return {};
@@ -214,7 +223,9 @@ ElementsAttr WeightBlob::evaluate() const {
   MutableArrayRef<char> bytes = blob.getMutableData();
   llvm::fill(bytes, 0);
   for (auto [weight, offset, element] : entries) {
-    if (element)
+    if (element && getPanelWidth(weight))
+      writeNarrowPanels(weight, element, &bytes[offset]);
+    else if (element)
       writeTransposed(weight, element, &bytes[offset]);
     else
       write(weight, &bytes[offset]);

@@ -19,6 +19,8 @@ public:
   /// The same for a matrix that tensor cores read: stored by columns, each
   /// aligned for asynchronous copies, and rounded to `element`.
   std::pair<int64_t, Layout> addTransposed(Value weight, Type element);
+  /// The same for packed weights, in a CPU's narrow format.
+  std::pair<int64_t, Layout> addNarrowPanels(Value weight, Type element);
 
   /// Returns the bytes of all the weights, or null if there are none.
   ElementsAttr evaluate() const;
@@ -27,7 +29,7 @@ private:
   struct Entry {
     Value weight;
     int64_t offset;
-    /// Null unless the weight is transposed.
+    /// Null unless the weight is converted.
     Type element;
   };
 

@@ -74,6 +74,11 @@ SmallVector<Type> exec::KernelOpInterface::getStorageTypes() {
   return getValueTypes();
 }
 
+Type exec::getFactorType(Operation *kernel) {
+  auto precision = kernel->getAttrOfType<TypeAttr>("precision");
+  return precision ? precision.getValue() : Float32Type::get(kernel->getContext());
+}
+
 /// Returns f32 for each buffer, except for those from `firstExtra` on that the
 /// body reads after one value of the kernel's own.
 static SmallVector<Type> getFusedTypes(exec::KernelOpInterface kernel,

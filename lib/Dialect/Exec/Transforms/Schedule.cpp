@@ -8,6 +8,7 @@
 
 #include "vitattn/Dialect/Exec/Transforms/Passes.h"
 
+#include "vitattn/Dialect/Exec/IR/NumberFormat.h"
 #include "vitattn/Target/CPU.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -102,17 +103,18 @@ ScheduleAttr Scheduler::schedule(exec::MatmulOp op) const {
     narrower.lanes = std::gcd(tileColumns, cpu.lanes);
     return Scheduler(narrower, context).schedule(op);
   }
-  int64_t l2Lines = cpu.l2Bytes / (depth * kFloatBytes);
+  int64_t l2Lines = cpu.l2Bytes / (depth * getElementBytes(getFactorType(op)));
 
   // Packing at run time costs as much as a few row tiles do.
-  int64_t minRows = op.getPacked() ? kRowsPerFetch : 2 * kRowsPerFetch;
+  bool hasPanels = op.getPacked() || op.getPrecision();
+  int64_t minRows = hasPanels ? kRowsPerFetch : 2 * kRowsPerFetch;
   Cut rows(estimateSize(result[Rows]), cpu.getTileRows(tileColumns),
            std::max(l2Lines * 5 / 8, minRows * 9 / 8));
   Cut columns(width, tileColumns, l2Lines / 3);
 
   // When all the weights stay in L2, cutting rows costs nothing, and it leaves
   // each thread with the rows that it has in the next kernel too.
-  if (op.getPacked() && width <= l2Lines / 2)
+  if (hasPanels && width <= l2Lines / 2)
     minRows = 1;
   while (batch * rows.getTaskCount() * columns.getTaskCount() < kWantedTasks &&
          rows.getTaskSize() * columns.getTaskSize() * depth > kMinTaskWork &&
@@ -137,8 +139,8 @@ ScheduleAttr Scheduler::schedule(exec::AttentionOp op) const {
                                      estimateSize(output[Columns]));
 
   Cut keys(keyCount, std::lcm(2 * tileRows, kRowGroup),
-           std::min(cpu.l1Bytes / 2 / (tileColumns * kFloatBytes),
-                    cpu.l2Bytes / 4 / headBytes));
+           std::min({cpu.l1Bytes / 2 / (tileColumns * kFloatBytes),
+                    cpu.l2Bytes / 4 / headBytes, NumberFormat(getFactorType(op)).getBlock()}));
   // Returned weights wait until their row's sum is known, in L2 if they fit.
   int64_t queryBytes =
       headBytes + (op.getWeightsAttr() ? keyCount * kFloatBytes : 0);

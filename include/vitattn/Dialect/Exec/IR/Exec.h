@@ -37,11 +37,8 @@ inline constexpr int64_t kBufferAlignment = 64;
 /// them in registers.
 inline constexpr int64_t kRowGroup = 4;
 
-/// Returns the type that a product's factors are rounded to.
-template <typename ProductOp>
-Type getFactorType(ProductOp op) {
-  return op.getPrecision().value_or(Float32Type::get(op.getContext()));
-}
+/// Returns the type that a kernel's factors are rounded to, by default f32.
+Type getFactorType(Operation *kernel);
 
 /// Checks a kernel's `storage` attribute against its value types.
 LogicalResult verifyStorage(KernelOpInterface kernel);

@@ -22,7 +22,8 @@ def Exec_Dialect : Dialect {
     A GPU's kernel may have a `storage` attribute, with each buffer's element
     type in memory. It converts between 16-bit floats there and f32 in
     registers. A `precision` is the type that a product's factors are rounded
-    to; sums are always f32.
+    to. On a CPU, integers come in blocks with an f32 scale for each, and the
+    kernel first converts its factors in a step of its own.
 
     This dialect is internal to the compiler and may change in any release.
   }];
@@ -116,7 +117,7 @@ class Exec_KernelOp<string mnemonic, dag attributes, list<string> methods = [],
 
 class Exec_ProductOp<string mnemonic, dag attributes, list<string> methods = []>
     : Exec_KernelOp<mnemonic, !con(attributes, (ins
-        OptionalAttr<TypeAttrOf<AnyTypeOf<[BF16, F16]>>>:$precision,
+        OptionalAttr<TypeAttrOf<AnyTypeOf<[BF16, F16, I16, I8]>>>:$precision,
         OptionalAttr<Exec_TilingAttr>:$tiling)), methods # ["getFlops"]>;
 
 def Exec_MatmulOp : Exec_ProductOp<"matmul", (ins

@@ -1,0 +1,66 @@
+//===- Narrowing.h - From f32 to words of narrow factors --------*- C++ -*-===//
+//
+// Words lie in memory beside scales, so both are addressed and moved as f32.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_NARROWING_H
+#define VITATTN_LIB_CONVERSION_EXECTOCPU_NARROWING_H
+
+#include "Matrix.h"
+
+#include "vitattn/Dialect/Exec/IR/NumberFormat.h"
+
+namespace mlir::vitattn::cpu {
+
+using exec::NumberFormat;
+
+/// The rows of a left factor in a narrow format: each is its words, with room
+/// for whole vectors, and then its scales.
+class NarrowRows {
+public:
+  NarrowRows(Pointer base, NumberFormat format, int64_t depth);
+
+  /// Returns the floats that a row takes.
+  static int64_t getStride(NumberFormat format, int64_t depth);
+
+  const Matrix &getWords() const { return words; }
+  Vec loadScale(Int row, Int block) const { return words.at(row, firstScale + block).loadSplat(); }
+
+  /// Converts some rows of `source` into as many of these.
+  void fill(const Matrix &source, const Span &rows, const Span &own) const;
+
+private:
+  emitter::Builder &b;
+  NumberFormat format;
+  int64_t depth, firstScale;
+  Matrix words;
+};
+
+/// How the values of a block become integers, in each lane.
+struct Scaling {
+  /// From the largest magnitude, and a bound on the L2 norm in units of that.
+  static Scaling get(NumberFormat format, Vec largest, Vec relativeNorm);
+
+  /// A value times `factor` is an entry, and an entry times `scale` the value.
+  Vec factor, scale;
+};
+
+/// Converts one block of rows of an f32 panel's first vectors to the first rows
+/// of words in `to`, which may be the block itself. Returns each vector's
+/// scales, or nothing for bf16.
+Vectors narrowColumns(emitter::Builder &b, NumberFormat format, const Matrix &from,
+                      const Interval &rows, int64_t vectorCount, const Matrix &to);
+
+/// The last step of that. `getEntries` takes a vector, its row and its number.
+void packColumns(emitter::Builder &b, NumberFormat format, const Matrix &from,
+                 const Interval &rows, int64_t vectorCount, const Matrix &to,
+                 function_ref<Vec(Vec, Int, int64_t)> getEntries);
+
+/// Returns entries in the low bits of 32-bit integers. `factor` is a scaling's,
+/// and is ignored for bf16.
+Vec toEntries(NumberFormat format, Vec values, Vec factor);
+
+} // namespace mlir::vitattn::cpu
+
+#endif // VITATTN_LIB_CONVERSION_EXECTOCPU_NARROWING_H
