@@ -8,6 +8,7 @@ add_executable(vitattn-unit-tests
   LayerTest.cpp
   LayoutTest.cpp
   PitfallTest.cpp
+  PrecisionTest.cpp
   ReferenceTest.cpp
 )
 vitattn_configure(vitattn-unit-tests

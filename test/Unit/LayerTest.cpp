@@ -84,6 +84,17 @@ TEST_P(Layer, FusesAndMatchesFloat64) {
   });
 }
 
+// Sharp weights magnify the rounding of the queries and keys.
+TEST_P(Layer, IsWithinEachPrecisionsBound) {
+  SmallVector<Mode, 4> modes{getNarrowModes("i16")[GetParam() % 2],
+                             getNarrowModes("bf16")[1],
+                             getNarrowModes("i8")[GetParam() / 2 % 2]};
+  if (GetParam() % 5 == 0)
+    modes.push_back({"x86-64", "", GetParam() % 2 == 0, "", "i16"});
+  Model m;
+  m.check(buildLayer(m, GetParam(), /*sharpest=*/1), modes);
+}
+
 INSTANTIATE_TEST_SUITE_P(Seeded, Layer, testing::Range(0U, 40U));
 
 namespace {
@@ -95,7 +106,6 @@ TEST_P(EmulatedLayer, MatchesFloat64InF32) {
   m.check(buildLayer(m, GetParam()), getGPUModes().take_front(2));
 }
 
-// Sharp weights magnify the rounding of the queries and keys.
 TEST_P(EmulatedLayer, MatchesFloat64In16Bits) {
   Model m;
   m.check(buildLayer(m, GetParam(), /*sharpest=*/1),

@@ -59,19 +59,24 @@ private:
 
   void emitTask(const Task &task) const override;
 
-  Int getPartCount() const override { return divideCeil(keys.end, getBlockSize()); }
+  Int getPartCount() const override {
+    return divideCeil(keys.end, getBlockSize());
+  }
   Int getNarrowedEntrySize() const override {
     return format.isF32() ? 0 : getPartCount() * getHeads().getBlockFloats();
   }
   void emitPart(const Task &task, Int part) const override;
   NarrowHeads getHeads() const {
-    return {b, format, getBlockSize(), keyDepth.total.getFactor(), valueDepth.total.getFactor()};
+    return {b, format, getBlockSize(), keyDepth.total.getFactor(),
+            valueDepth.total.getFactor()};
   }
   /// Returns the narrow form of the block of keys that starts at `first`.
   NarrowHeads::Block getNarrowBlock(const Task &task, Int first) const {
     return getHeads().getBlock(task.narrowed, first / getBlockSize());
   }
-  Interval getKeyBlock(Int first) const { return {first, min(first + getBlockSize(), keys.end), keys.total}; }
+  Interval getKeyBlock(Int first) const {
+    return {first, min(first + getBlockSize(), keys.end), keys.total};
+  }
 
   int64_t getBlockSize() const { return schedule.getTaskRows(); }
   Int getStateRows() const;
@@ -85,12 +90,17 @@ private:
                        const Span &keyRows) const;
   Vectors computeScores(const Task &task, const QueryTile &tile,
                         const Interval &block) const;
-  SmallVector<Vectors, 4> multiplyKeys(const Task &task, const QueryTile &tile, const Interval &block, const Span &rows) const;
-  Vectors exponentiate(const QueryTile &tile, const Interval &block, const Vectors &maxima,
+  SmallVector<Vectors, 4> multiplyKeys(const Task &task, const QueryTile &tile,
+                                       const Interval &block,
+                                       const Span &rows) const;
+  Vectors exponentiate(const QueryTile &tile, const Interval &block,
+                       const Vectors &maxima,
                        function_ref<void(Vec, Int, size_t)> observe) const;
-  void accumulate(const QueryTile &tile, const Vectors &corrections,
-                  function_ref<SmallVector<Vectors, 4>(const Span &)> multiplyValues) const;
-  void attend(const Task &task, const QueryTile &tile, const Interval &block) const;
+  void accumulate(
+      const QueryTile &tile, const Vectors &corrections,
+      function_ref<SmallVector<Vectors, 4>(const Span &)> multiplyValues) const;
+  void attend(const Task &task, const QueryTile &tile,
+              const Interval &block) const;
   void finish(const Task &task, const QueryTile &tile) const;
 
   NumberFormat format;
@@ -116,10 +126,12 @@ static Vec getLowest(emitter::Builder &b) {
   return b.splat(std::numeric_limits<float>::lowest());
 }
 
-AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op, const CPU &cpu)
+AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op,
+                                   const CPU &cpu)
     : KernelEmitter(b, op, 1, op.getQuery()[exec::Rows].getSize(),
                     op.getAveragedHeads()),
-      format(exec::getFactorType(op)), dot(format, cpu), keys(b.getInterval(op.getKey()[exec::Rows].getSize())),
+      format(exec::getFactorType(op)), dot(format, cpu),
+      keys(b.getInterval(op.getKey()[exec::Rows].getSize())),
       keyDepth(b.getInterval(op.getKey()[exec::Columns].getSize())),
       valueDepth(b.getInterval(op.getValue()[exec::Columns].getSize())),
       extraCount(op.getExtras().size()), scale(op.getScale().convertToFloat()),
@@ -157,14 +169,17 @@ void AttentionEmitter::forEachQueryTile(
 
 void AttentionEmitter::forEachKeyBlock(
     function_ref<void(const Interval &)> callback) const {
-  b.loop(0, keys.end, getBlockSize(), [&](Int first) { callback(getKeyBlock(first)); });
+  b.loop(0, keys.end, getBlockSize(),
+         [&](Int first) { callback(getKeyBlock(first)); });
 }
 
 void AttentionEmitter::start(const Task &task, const QueryTile &tile) const {
   packPanel(b, task.operands[Query].transposed(), keyDepth.total, tile.vectors,
             tile.queries, [&](Vec query) { return query * b.splat(scale); });
   if (!format.isF32())
-    for (auto [v, own] : llvm::enumerate(narrowColumns(b, format, tile.queries, keyDepth, llvm::size(tile.vectors), tile.queries)))
+    for (auto [v, own] :
+         llvm::enumerate(narrowColumns(b, format, tile.queries, keyDepth,
+                                       llvm::size(tile.vectors), tile.queries)))
       getSlot(tile.scales, 0, v).store(own.value);
   if (!isOnline)
     return;
@@ -193,20 +208,25 @@ void AttentionEmitter::prefetchWeights(const Task &task, const QueryTile &tile,
   }
 }
 
-SmallVector<Vectors, 4> AttentionEmitter::multiplyKeys(const Task &task, const QueryTile &tile,
-                                                       const Interval &block, const Span &rows) const {
+SmallVector<Vectors, 4> AttentionEmitter::multiplyKeys(const Task &task,
+                                                       const QueryTile &tile,
+                                                       const Interval &block,
+                                                       const Span &rows) const {
   int64_t vectorCount = llvm::size(tile.vectors);
   if (format.isF32())
-    return multiplyTile(b, dot, task.operands[Key], rows, keyDepth, tile.queries, vectorCount);
+    return multiplyTile(b, dot, task.operands[Key], rows, keyDepth,
+                        tile.queries, vectorCount);
 
   NarrowRows narrow = getNarrowBlock(task, block.begin).keys;
   Span own{rows.begin - block.begin, rows.size, rows.bound};
   Interval words = b.getInterval(format.getWords(keyDepth.total.getFactor()));
-  SmallVector<Vectors, 4> strips = multiplyTile(b, dot, narrow.getWords(), own, words, tile.queries, vectorCount);
+  SmallVector<Vectors, 4> strips = multiplyTile(
+      b, dot, narrow.getWords(), own, words, tile.queries, vectorCount);
   if (format.isInteger())
     for (auto [v, strip] : llvm::enumerate(strips))
       for (auto [row, score] : llvm::enumerate(strip))
-        score = score * getSlot(tile.scales, 0, v).loadVector() * narrow.loadScale(own[int64_t(row)], 0);
+        score = score * getSlot(tile.scales, 0, v).loadVector() *
+                narrow.loadScale(own[int64_t(row)], 0);
   return strips;
 }
 
@@ -222,23 +242,27 @@ Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
       maxima[v].set(max(*maxima[v], score));
   };
 
+  auto extras = llvm::map_to_vector<0>(
+      ArrayRef(task.operands).slice(FirstExtra, extraCount),
+      std::mem_fn(&Matrix::transposed));
+  bool hasDirectExtras =
+      llvm::all_of(extras, std::mem_fn(&Matrix::hasVectorRows));
+
   b.forEachRowTile(block, getTileRows(tile), [&](const Span &rows) {
     if (returnsWeights)
       prefetchWeights(task, tile, rows);
-    SmallVector<Vectors, 4> strips =
-        multiplyKeys(task, tile, block, rows);
+    SmallVector<Vectors, 4> strips = multiplyKeys(task, tile, block, rows);
     for (auto [v, scores] : llvm::enumerate(strips)) {
-      tile.scores.store(rows, getPanelVector(b, int64_t(v)), scores);
-      if (body.empty())
+      if (hasDirectExtras) {
+        scores = applyBody(b, body, scores, extras, rows, tile.vectors[v]);
         raise(v, scores);
+      }
+      tile.scores.store(rows, getPanelVector(b, int64_t(v)), scores);
     }
   });
 
-  // A bias is row-major by query, so it is read in groups that transpose well.
-  if (!body.empty()) {
-    auto extras = llvm::map_to_vector<0>(
-        ArrayRef(task.operands).slice(FirstExtra, extraCount),
-        std::mem_fn(&Matrix::transposed));
+  // A bias that is row-major by query is read in groups that transpose well.
+  if (!hasDirectExtras) {
     b.forEachTile(block, kRowGroup, [&](const Span &rows) {
       for (auto [v, queries] : llvm::enumerate(tile.vectors)) {
         Span slot = getPanelVector(b, int64_t(v));
@@ -253,17 +277,19 @@ Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
 }
 
 /// Replaces the block's scores by their exponentials and adds these to the
-/// sums. Shows each to `observe`, with its key and its vector's number. Returns the factors that bring earlier sums to the new maxima.
-Vectors AttentionEmitter::exponentiate(const QueryTile &tile,
-                                       const Interval &block,
-                                       const Vectors &maxima, function_ref<void(Vec, Int, size_t)> observe) const {
+/// sums. Shows each to `observe`, with its key and its vector's number. Returns
+/// the factors that bring earlier sums to the new maxima.
+Vectors AttentionEmitter::exponentiate(
+    const QueryTile &tile, const Interval &block, const Vectors &maxima,
+    function_ref<void(Vec, Int, size_t)> observe) const {
   SmallVector<Variable, 4> sums;
   for (size_t v = 0; v < maxima.size(); ++v)
     sums.emplace_back(b.splat(0.0F));
   b.loop(block.begin, block.end, 1, [&](Int key) {
     for (auto [v, maximum, sum] : llvm::enumerate(maxima, sums)) {
       Pointer slot = getSlot(tile.scores, key, v);
-      Vec weight = expOfNonPositive(slot.loadVector() - maximum);
+      Vec weight = expOfNonPositive(slot.loadVector() - maximum,
+                                    /*isRough=*/!format.isF32());
       slot.store(weight.value);
       sum.set(*sum + weight);
       if (observe)
@@ -289,7 +315,8 @@ Vectors AttentionEmitter::exponentiate(const QueryTile &tile,
   return corrections;
 }
 
-void AttentionEmitter::accumulate(const QueryTile &tile, const Vectors &corrections,
+void AttentionEmitter::accumulate(
+    const QueryTile &tile, const Vectors &corrections,
     function_ref<SmallVector<Vectors, 4>(const Span &)> multiplyValues) const {
   b.forEachRowTile(valueDepth, getTileRows(tile), [&](const Span &rows) {
     SmallVector<Vectors, 4> strips = multiplyValues(rows);
@@ -312,27 +339,37 @@ void AttentionEmitter::accumulate(const QueryTile &tile, const Vectors &correcti
 }
 
 /// Takes one block of keys and values into a tile's output.
-void AttentionEmitter::attend(const Task &task, const QueryTile &tile, const Interval &block) const {
+void AttentionEmitter::attend(const Task &task, const QueryTile &tile,
+                              const Interval &block) const {
   int64_t vectorCount = llvm::size(tile.vectors);
   Vectors maxima = computeScores(task, tile, block);
   if (format.isF32())
-    return accumulate(tile, exponentiate(tile, block, maxima, nullptr), [&](const Span &rows) {
-      return multiplyTile(b, dot, task.operands[Value].transposed(), rows, block, tile.scores, vectorCount);
-    });
+    return accumulate(tile, exponentiate(tile, block, maxima, nullptr),
+                      [&](const Span &rows) {
+                        return multiplyTile(
+                            b, dot, task.operands[Value].transposed(), rows,
+                            block, tile.scores, vectorCount);
+                      });
 
-  NarrowWeights weights(b, format, getNarrowBlock(task, block.begin), block, vectorCount,
+  NarrowWeights weights(b, format, getNarrowBlock(task, block.begin), block,
+                        vectorCount,
                         Matrix(task.scratch, schedule.getTileColumns()));
-  Vectors corrections = exponentiate(tile, block, maxima, [&](Vec weight, Int key, size_t v) {
-    weights.observe(weight, key, v);
-  });
+  Vectors corrections =
+      exponentiate(tile, block, maxima, [&](Vec weight, Int key, size_t v) {
+        weights.observe(weight, key, v);
+      });
   weights.convert(tile.scores);
-  accumulate(tile, corrections, [&](const Span &rows) { return weights.multiplyValues(dot, rows); });
+  accumulate(tile, corrections, [&](const Span &rows) {
+    return weights.multiplyValues(dot, rows);
+  });
 }
 
 void AttentionEmitter::emitPart(const Task &task, Int part) const {
   Interval block = getKeyBlock(part * getBlockSize());
-  getHeads().fill(getNarrowBlock(task, block.begin), task.operands[Key], task.operands[Value],
-                  block, Matrix(task.scratch, schedule.getTileColumns()), schedule.getTileColumns());
+  getHeads().fill(getNarrowBlock(task, block.begin), task.operands[Key],
+                  task.operands[Value], block,
+                  Matrix(task.scratch, schedule.getTileColumns()),
+                  schedule.getTileColumns());
 }
 
 /// Divides by the sums, and stores the results with a row for each query.
@@ -390,7 +427,7 @@ void AttentionEmitter::emitTask(const Task &task) const {
   forEachQueryTile(task, [&](const QueryTile &tile) { finish(task, tile); });
 }
 
-std::unique_ptr<KernelEmitter> cpu::createEmitter(Builder &b,
-                                                  exec::AttentionOp op, const CPU &cpu) {
+std::unique_ptr<KernelEmitter>
+cpu::createEmitter(Builder &b, exec::AttentionOp op, const CPU &cpu) {
   return std::make_unique<AttentionEmitter>(b, op, cpu);
 }

@@ -14,7 +14,8 @@ namespace mlir::vitattn::cpu {
 /// for an integer format and f32 for any other.
 class DotProduct {
 public:
-  DotProduct(exec::NumberFormat format, const CPU &cpu) : format(format), cpu(cpu) {}
+  DotProduct(exec::NumberFormat format, const CPU &cpu)
+      : format(format), cpu(cpu) {}
 
   exec::NumberFormat getFormat() const { return format; }
   Vec operator()(Vec lhs, Vec rhs, Vec sum) const;

@@ -3,9 +3,10 @@
 // Emits the model's side of lib/Runtime/CPURuntime.cpp, and one function for
 // each kernel. A kernel's function is a task in the sense of the C interface.
 // Its closure is an array of pointers: the run-time sizes, the scratch memory,
-// and then the dispatch's buffers.
+// the narrowed factors, and then the dispatch's buffers.
 //
-// The workspace holds the planned buffers, the narrowed factors of the kernel that is running, and then each worker's scratch.
+// The workspace holds the planned buffers, the narrowed factors of the kernel
+// that is running, and then each worker's scratch.
 //
 //===----------------------------------------------------------------------===//
 
@@ -36,13 +37,15 @@ enum class KernelStep : uint8_t { Narrowing, Main };
 
 class ProgramEmitter : HostEmitter {
 public:
-  ProgramEmitter(exec::ProgramOp program, const CPU &cpu) : HostEmitter(program), cpu(cpu) {}
+  ProgramEmitter(exec::ProgramOp program, const CPU &cpu)
+      : HostEmitter(program), cpu(cpu) {}
   void emit();
 
 private:
   void emitStep(exec::KernelOpInterface kernel, KernelStep step);
   /// Returns the most bytes that any kernel needs of some memory.
-  Int getMostBytes(emitter::Builder &b, Int (KernelEmitter::*getFloats)() const);
+  Int getMostBytes(emitter::Builder &b,
+                   Int (KernelEmitter::*getFloats)() const);
   void emitWorkspaceSize();
   void emitDispatches();
 
@@ -51,24 +54,29 @@ private:
 } // namespace
 
 static ArrayRef<KernelStep> getSteps(Operation *kernel) {
-  static constexpr KernelStep kSteps[] = {KernelStep::Narrowing, KernelStep::Main};
+  static constexpr KernelStep kSteps[] = {KernelStep::Narrowing,
+                                          KernelStep::Main};
   return ArrayRef(kSteps).drop_front(exec::getFactorType(kernel).isF32());
 }
 
 static std::string getFunctionName(Operation *kernel, KernelStep step) {
   return (kKernelPrefix + SymbolTable::getSymbolName(kernel).getValue() +
-          (step == KernelStep::Narrowing ? kNarrowingSuffix : "")).str();
+          (step == KernelStep::Narrowing ? kNarrowingSuffix : ""))
+      .str();
 }
 
 /// Whole cache lines, so that no two workers share one.
 static Int toBytes(Int floats) {
-  return divideCeil(floats * sizeof(float), exec::kBufferAlignment) * exec::kBufferAlignment;
+  return divideCeil(floats * sizeof(float), exec::kBufferAlignment) *
+         exec::kBufferAlignment;
 }
 
-Int ProgramEmitter::getMostBytes(emitter::Builder &b, Int (KernelEmitter::*getFloats)() const) {
+Int ProgramEmitter::getMostBytes(emitter::Builder &b,
+                                 Int (KernelEmitter::*getFloats)() const) {
   Int most;
   for (exec::KernelOpInterface kernel : getKernels())
-    most = max(most, std::invoke(getFloats, KernelEmitter::create(b, kernel, cpu)));
+    most = max(most,
+               std::invoke(getFloats, KernelEmitter::create(b, kernel, cpu)));
   return toBytes(most);
 }
 
@@ -80,7 +88,8 @@ void ProgramEmitter::emitStep(exec::KernelOpInterface kernel, KernelStep step) {
     b.setLoc(kernel.getLoc());
     b.loadSizes(program.getSizes(), (closure + Sizes).load());
 
-    std::unique_ptr<KernelEmitter> emitter = KernelEmitter::create(b, kernel, cpu);
+    std::unique_ptr<KernelEmitter> emitter =
+        KernelEmitter::create(b, kernel, cpu);
     Pointer scratch = b.getPointer((closure + Scratch).load(), b.getI8Type());
     scratch = scratch + worker * toBytes(emitter->getScratchSize());
     Memory memory{{}, scratch.address, (closure + Narrowed).load()};
@@ -92,7 +101,8 @@ void ProgramEmitter::emitStep(exec::KernelOpInterface kernel, KernelStep step) {
       emitter->emit(task, memory);
     return Value();
   };
-  define(getFunctionName(kernel, step), none, {ptr, i64, i32}, build, kernel.getScheduleAttr().getLanes());
+  define(getFunctionName(kernel, step), none, {ptr, i64, i32}, build,
+         kernel.getScheduleAttr().getLanes());
 }
 
 void ProgramEmitter::emitWorkspaceSize() {
@@ -120,7 +130,9 @@ void ProgramEmitter::emitDispatches() {
     Int planned = b.evaluate(program.getWorkspaceAttr().getValue());
     Pointer narrowed = workspace + planned;
     (closure + Narrowed).store(narrowed.address);
-    (closure + Scratch).store((narrowed + getMostBytes(b, &KernelEmitter::getNarrowedSize)).address);
+    (closure + Scratch)
+        .store((narrowed + getMostBytes(b, &KernelEmitter::getNarrowedSize))
+                   .address);
 
     for (auto dispatch : program.getOps<exec::DispatchOp>()) {
       auto kernel =
@@ -129,14 +141,18 @@ void ProgramEmitter::emitDispatches() {
         Value address = getAddress(b, buffer, arguments);
         (closure + int64_t(FirstBuffer + index)).store(address);
       }
-      std::unique_ptr<KernelEmitter> emitter = KernelEmitter::create(b, kernel, cpu);
+      std::unique_ptr<KernelEmitter> emitter =
+          KernelEmitter::create(b, kernel, cpu);
       for (KernelStep step : getSteps(kernel)) {
-        Int count = step == KernelStep::Narrowing ? emitter->getNarrowingTaskCount() : emitter->getTaskCount();
+        Int count = step == KernelStep::Narrowing
+                        ? emitter->getNarrowingTaskCount()
+                        : emitter->getTaskCount();
         LLVM::CallOp::create(
-          b, LLVM::LLVMFunctionType::get(none, {ptr, i64, ptr, ptr}),
-          ValueRange{parallelFor, pool, count.materialize(b),
-                     LLVM::AddressOfOp::create(b, ptr, getFunctionName(kernel, step)),
-                     closure.address});
+            b, LLVM::LLVMFunctionType::get(none, {ptr, i64, ptr, ptr}),
+            ValueRange{parallelFor, pool, count.materialize(b),
+                       LLVM::AddressOfOp::create(b, ptr,
+                                                 getFunctionName(kernel, step)),
+                       closure.address});
       }
     }
     return Value();
@@ -147,7 +163,7 @@ void ProgramEmitter::emitDispatches() {
 void ProgramEmitter::emit() {
   for (exec::KernelOpInterface kernel : getKernels())
     for (KernelStep step : getSteps(kernel))
- emitStep(kernel, step);
+      emitStep(kernel, step);
   emitWorkspaceSize();
   emitDispatches();
   finish(/*takesStream=*/false);

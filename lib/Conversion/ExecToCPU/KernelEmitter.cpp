@@ -26,11 +26,12 @@ Interval Partition::operator[](Int index) const {
 }
 
 std::unique_ptr<KernelEmitter>
-KernelEmitter::create(Builder &b, exec::KernelOpInterface kernel, const CPU &cpu) {
+KernelEmitter::create(Builder &b, exec::KernelOpInterface kernel,
+                      const CPU &cpu) {
   return TypeSwitch<Operation *, std::unique_ptr<KernelEmitter>>(kernel)
-      .Case<exec::AttentionOp, exec::MatmulOp>([&](auto op) { return createEmitter(b, op, cpu); })
-.Case<exec::MapOp, exec::SoftmaxOp,
-            exec::LayerNormOp, exec::ReduceOp>(
+      .Case<exec::AttentionOp, exec::MatmulOp>(
+          [&](auto op) { return createEmitter(b, op, cpu); })
+      .Case<exec::MapOp, exec::SoftmaxOp, exec::LayerNormOp, exec::ReduceOp>(
           [&](auto op) { return createEmitter(b, op); });
 }
 
@@ -44,7 +45,9 @@ KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
       columnTasks(b, columnCount, schedule.getTileColumns(),
                   schedule.getTaskColumns()) {}
 
-Int KernelEmitter::getBatch() const { return b.evaluate(layouts.front()[exec::Batch].getSize()); }
+Int KernelEmitter::getBatch() const {
+  return b.evaluate(layouts.front()[exec::Batch].getSize());
+}
 
 Int KernelEmitter::getTaskCount() const {
   return getBatch() / groupSize * rowTasks.getCount() * columnTasks.getCount();
@@ -52,10 +55,12 @@ Int KernelEmitter::getTaskCount() const {
 
 Task KernelEmitter::getTask(const Memory &memory, Int entry) const {
   Task task;
-  for (auto [buffer, type, layout] : llvm::zip_equal(memory.buffers, types, layouts))
+  for (auto [buffer, type, layout] :
+       llvm::zip_equal(memory.buffers, types, layouts))
     task.operands.emplace_back(b, buffer, type, layout, entry);
   task.scratch = b.getPointer(memory.scratch, b.getF32Type());
-  task.narrowed = b.getPointer(memory.narrowed, b.getF32Type()) + entry * getNarrowedEntrySize();
+  task.narrowed = b.getPointer(memory.narrowed, b.getF32Type()) +
+                  entry * getNarrowedEntrySize();
   return task;
 }
 
@@ -75,5 +80,6 @@ void KernelEmitter::emit(Int taskIndex, const Memory &memory) const {
 }
 
 void KernelEmitter::emitNarrowing(Int taskIndex, const Memory &memory) const {
-  emitPart(getTask(memory, taskIndex / getPartCount()), taskIndex % getPartCount());
+  emitPart(getTask(memory, taskIndex / getPartCount()),
+           taskIndex % getPartCount());
 }

@@ -51,7 +51,8 @@ struct Memory {
 class KernelEmitter {
 public:
   /// Returns the emitter for `kernel`, which must have a schedule.
-  static std::unique_ptr<KernelEmitter> create(Builder &b, exec::KernelOpInterface kernel, const CPU &cpu);
+  static std::unique_ptr<KernelEmitter>
+  create(Builder &b, exec::KernelOpInterface kernel, const CPU &cpu);
   virtual ~KernelEmitter() = default;
 
   Int getTaskCount() const;
@@ -59,8 +60,8 @@ public:
   virtual Int getScratchSize() const { return 0; }
   void emit(Int taskIndex, const Memory &memory) const;
 
-  /// A kernel in a narrow format has a step before that, whose tasks convert its
-  /// factors into memory that no worker owns.
+  /// A kernel in a narrow format has a step before that, whose tasks convert
+  /// its factors into memory that no worker owns.
   Int getNarrowingTaskCount() const { return getBatch() * getPartCount(); }
   Int getNarrowedSize() const { return getBatch() * getNarrowedEntrySize(); }
   void emitNarrowing(Int taskIndex, const Memory &memory) const;
@@ -94,10 +95,12 @@ private:
   Partition rowTasks, columnTasks;
 };
 
-std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::AttentionOp op, const CPU &cpu);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::AttentionOp op,
+                                             const CPU &cpu);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::LayerNormOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MapOp op);
-std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MatmulOp op, const CPU &cpu);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MatmulOp op,
+                                             const CPU &cpu);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::ReduceOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::SoftmaxOp op);
 

@@ -59,8 +59,8 @@ void LayerNormEmitter::emitTask(const Task &task) const {
       Vec centred = x - means[row];
       return centred * centred;
     });
-    for (Vec &factor : factors) 
- factor = b.splat(1.0F) / sqrt(factor + b.splat(epsilon));
+    for (Vec &factor : factors)
+      factor = b.splat(1.0F) / sqrt(factor + b.splat(epsilon));
 
     b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
       Vectors strip = input.load(rows, vector);

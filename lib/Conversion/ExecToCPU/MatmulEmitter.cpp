@@ -42,18 +42,28 @@ private:
 
   void emitTask(const Task &task) const override;
   Matrix getPanel(const Task &task, Int column) const;
-  SmallVector<Vectors, 4> multiplyNarrow(const Task &task, const Span &rows,
-                                         const Matrix &panel, int64_t vectorCount) const;
+  SmallVector<Vectors, 4>
+  multiplyNarrow(const Task &task, const Span &rows, const Matrix &panel,
+                 int64_t vectorCount, function_ref<void(Int)> prefetch) const;
+  std::function<void(Int)> getPrefetcher(const Task &task, const Span &rows,
+                                         Int column) const;
 
   /// The narrowed entry is any panels, and then the rows.
-  Int getPartCount() const override { return getPanelCount() + divideCeil(allRows.end, getPartRows()); }
+  Int getPartCount() const override {
+    return getPanelCount() + divideCeil(allRows.end, getPartRows());
+  }
   Int getNarrowedEntrySize() const override;
   void emitPart(const Task &task, Int part) const override;
-  Int getPanelCount() const { return isPacked ? 0 : divideCeil(allColumns.end, width); }
-  Int getPanelRows() const { return format.isF32() ? depth.end : format.getPanelRows(getDepth()); }
+  Int getPanelCount() const {
+    return isPacked ? 0 : divideCeil(allColumns.end, width);
+  }
+  Int getPanelRows() const {
+    return format.isF32() ? depth.end : format.getPanelRows(getDepth());
+  }
   int64_t getPartRows() const;
   NarrowRows getNarrowRows(const Task &task) const {
-    return {task.narrowed + getPanelCount() * getPanelRows() * width, format, getDepth()};
+    return {task.narrowed + getPanelCount() * getPanelRows() * width, format,
+            getDepth()};
   }
   /// The depth of a narrow product is constant.
   int64_t getDepth() const { return depth.total.getFactor(); }
@@ -73,52 +83,66 @@ Matrix MatmulEmitter::getPanel(const Task &task, Int column) const {
     panels = task.scratch;
     column = column - task.columns.begin;
   }
-  return Matrix(panels, width).from(column / width * getPanelRows(), column % width);
+  return Matrix(panels, width)
+      .from(column / width * getPanelRows(), column % width);
 }
 
 int64_t MatmulEmitter::getPartRows() const {
   constexpr int64_t kPartElements = 4096;
-  return llvm::divideCeilSigned(kPartElements, getDepth() * exec::kRowGroup) * exec::kRowGroup;
+  return llvm::divideCeilSigned(kPartElements, getDepth() * exec::kRowGroup) *
+         exec::kRowGroup;
 }
 
 Int MatmulEmitter::getNarrowedEntrySize() const {
   if (format.isF32())
     return 0;
-  return getPanelCount() * getPanelRows() * width + allRows.end * NarrowRows::getStride(format, getDepth());
+  return getPanelCount() * getPanelRows() * width +
+         allRows.end * NarrowRows::getStride(format, getDepth());
 }
 
 void MatmulEmitter::emitPart(const Task &task, Int part) const {
   auto getShare = [](const Interval &whole, Int index, int64_t size) {
-    return Interval{index * size, min((index + 1) * size, whole.end), whole.total};
+    return Interval{index * size, min((index + 1) * size, whole.end),
+                    whole.total};
   };
   b.when(getPanelCount() - 1 < part, [&] {
-    b.forEachTile(getShare(allRows, part - getPanelCount(), getPartRows()), exec::kRowGroup,
-                  [&](const Span &rows) { getNarrowRows(task).fill(task.operands[Lhs], rows, rows); });
+    b.forEachTile(getShare(allRows, part - getPanelCount(), getPartRows()),
+                  exec::kRowGroup, [&](const Span &rows) {
+                    getNarrowRows(task).fill(task.operands[Lhs], rows, rows);
+                  });
   });
   if (isPacked)
     return;
   b.when(part < getPanelCount(), [&] {
-    b.forEachColumnTile(getShare(allColumns, part, width), width, [&](ArrayRef<Span> columns) {
-      Matrix exact(task.scratch, width), panel = getPanel(task, columns.front().begin);
-      packPanel(b, task.operands[Rhs], depth.total, columns, exact);
-      b.loop(0, depth.end, format.getBlock(), [&](Int first) {
-        Interval block{first, min(first + format.getBlock(), depth.end), depth.total};
-        Vectors scales = narrowColumns(b, format, exact, block, llvm::size(columns),
-                                       panel.from(first / format.getGroup(), 0));
-        Int row = first / format.getBlock() + format.getWords(getDepth());
-        for (auto [v, scale] : llvm::enumerate(scales))
-          panel.store({row}, getPanelVector(b, int64_t(v)), {scale});
-      });
-    });
+    b.forEachColumnTile(
+        getShare(allColumns, part, width), width, [&](ArrayRef<Span> columns) {
+          Matrix exact(task.scratch, width),
+              panel = getPanel(task, columns.front().begin);
+          packPanel(b, task.operands[Rhs], depth.total, columns, exact);
+          b.loop(0, depth.end, format.getBlock(), [&](Int first) {
+            Interval block{first, min(first + format.getBlock(), depth.end),
+                           depth.total};
+            Vectors scales =
+                narrowColumns(b, format, exact, block, llvm::size(columns),
+                              panel.from(first / format.getGroup(), 0));
+            Int row = first / format.getBlock() + format.getWords(getDepth());
+            for (auto [v, scale] : llvm::enumerate(scales))
+              panel.store({row}, getPanelVector(b, int64_t(v)), {scale});
+          });
+        });
   });
 }
 
-SmallVector<Vectors, 4> MatmulEmitter::multiplyNarrow(const Task &task, const Span &rows,
-                                                      const Matrix &panel, int64_t vectorCount) const {
+SmallVector<Vectors, 4>
+MatmulEmitter::multiplyNarrow(const Task &task, const Span &rows,
+                              const Matrix &panel, int64_t vectorCount,
+                              function_ref<void(Int)> prefetch) const {
   NarrowRows lhs = getNarrowRows(task);
-  int64_t words = format.getWords(getDepth()), blocks = format.getScales(getDepth());
+  int64_t words = format.getWords(getDepth()),
+          blocks = format.getScales(getDepth());
   if (!format.isInteger())
-    return multiplyTile(b, dot, lhs.getWords(), rows, b.getInterval(words), panel, vectorCount);
+    return multiplyTile(b, dot, lhs.getWords(), rows, b.getInterval(words),
+                        panel, vectorCount, {}, prefetch);
 
   auto loadRow = [&](Int row) {
     return llvm::map_to_vector<8>(llvm::seq(vectorCount), [&](int64_t v) {
@@ -129,11 +153,17 @@ SmallVector<Vectors, 4> MatmulEmitter::multiplyNarrow(const Task &task, const Sp
   Span tile{0, rows.bound, rows.bound};
   auto addBlock = [&](Int block, bool isFirst) {
     int64_t length = format.getBlock() / format.getGroup();
-    Interval part{block * length, min((block + 1) * length, words), words};
-    SmallVector<Vectors, 4> strips =
-        multiplyTile(b, dot, lhs.getWords(), rows, part, panel, vectorCount,
-                     format.isI8() ? loadRow(block + (words + blocks)) : Vectors());
-    for (auto [v, strip, scale] : llvm::enumerate(strips, loadRow(block + words))) {
+    Int first = block * length;
+    Interval part{first,
+                  words % length == 0 ? first + length
+                                      : min(first + length, words),
+                  words};
+    SmallVector<Vectors, 4> strips = multiplyTile(
+        b, dot, lhs.getWords(), rows, part, panel, vectorCount,
+        format.isI8() ? loadRow(block + (words + blocks)) : Vectors(),
+        prefetch);
+    for (auto [v, strip, scale] :
+         llvm::enumerate(strips, loadRow(block + words))) {
       Span slot = getPanelVector(b, int64_t(v));
       Vectors earlier = isFirst ? Vectors() : totals.load(tile, slot);
       for (auto [row, sum] : llvm::enumerate(strip)) {
@@ -153,7 +183,30 @@ SmallVector<Vectors, 4> MatmulEmitter::multiplyNarrow(const Task &task, const Sp
     for (auto [v, strip] : llvm::enumerate(addBlock(block, /*isFirst=*/false)))
       totals.store(tile, getSlot(int64_t(v)), strip);
   });
-  return llvm::map_to_vector<4>(llvm::seq(vectorCount), [&](int64_t v) { return totals.load(tile, getSlot(v)); });
+  return llvm::map_to_vector<4>(llvm::seq(vectorCount), [&](int64_t v) {
+    return totals.load(tile, getSlot(v));
+  });
+}
+
+/// Weights come from memory, and the first row tile of a task would wait for
+/// them all. So each tile fetches its share of a panel of the next task, a few
+/// bytes in each step of its depth.
+std::function<void(Int)> MatmulEmitter::getPrefetcher(const Task &task,
+                                                      const Span &rows,
+                                                      Int column) const {
+  if (!isPacked)
+    return [](Int) {};
+  int64_t tiles = std::min(schedule.getTaskRows(),
+                           allRows.total.estimate(schedule.getTaskRows())) /
+                  schedule.getTileRows();
+  auto stride = int64_t(llvm::PowerOf2Ceil(
+      llvm::divideCeilSigned(width, std::max<int64_t>(tiles, 1))));
+  Int next = column + (task.columns.end - task.columns.begin);
+  Int tile = (rows.begin - task.rows.begin + (schedule.getTileRows() - 1)) /
+             schedule.getTileRows();
+  Pointer share = getPanel(task, next / width * width).at(0, 0) +
+                  min(tile * stride, width - stride) * getPanelRows();
+  return [=](Int k) { (share + k * stride).prefetch(); };
 }
 
 void MatmulEmitter::emitTask(const Task &task) const {
@@ -169,9 +222,14 @@ void MatmulEmitter::emitTask(const Task &task) const {
   b.forEachRowTile(task.rows, schedule.getTileRows(), [&](const Span &rows) {
     b.forEachColumnTile(task.columns, width, [&](ArrayRef<Span> columns) {
       Matrix panel = getPanel(task, columns.front().begin);
+      std::function<void(Int)> prefetch =
+          getPrefetcher(task, rows, columns.front().begin);
       SmallVector<Vectors, 4> strips =
-          format.isF32() ? multiplyTile(b, dot, task.operands[Lhs], rows, depth, panel, llvm::size(columns))
-                         : multiplyNarrow(task, rows, panel, llvm::size(columns));
+          format.isF32()
+              ? multiplyTile(b, dot, task.operands[Lhs], rows, depth, panel,
+                             llvm::size(columns), {}, prefetch)
+              : multiplyNarrow(task, rows, panel, llvm::size(columns),
+                               prefetch);
       for (auto [strip, vector] : llvm::zip_equal(strips, columns))
         result.store(rows, vector,
                      applyBody(b, body, strip, extras, rows, vector));
@@ -179,6 +237,7 @@ void MatmulEmitter::emitTask(const Task &task) const {
   });
 }
 
-std::unique_ptr<KernelEmitter> cpu::createEmitter(Builder &b, exec::MatmulOp op, const CPU &cpu) {
+std::unique_ptr<KernelEmitter> cpu::createEmitter(Builder &b, exec::MatmulOp op,
+                                                  const CPU &cpu) {
   return std::make_unique<MatmulEmitter>(b, op, cpu);
 }

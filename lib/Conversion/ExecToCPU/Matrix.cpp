@@ -115,6 +115,11 @@ Pointer Matrix::at(Int row, Int column) const {
 // last piece to the first, so that the right one lands last.
 //===----------------------------------------------------------------------===//
 
+bool Matrix::hasVectorRows() const {
+  int64_t lanes = base.builder->getLanes();
+  return columns.isUniform() || columns.getRunLength(lanes) == lanes;
+}
+
 bool Matrix::shouldTranspose(const Span &rowSpan, int64_t position) const {
   return columns.getRunLength(2) == 1 && !columns.isUniform() &&
          rows.getRunLength(kRowGroup) == kRowGroup &&

@@ -31,6 +31,9 @@ public:
   Matrix from(Int row, Int column) const;
   Pointer at(Int row, Int column) const;
 
+  /// Returns true if one access loads a vector.
+  bool hasVectorRows() const;
+
   /// Loads one vector for each row. Lanes past the columns hold any value.
   Vectors load(Span rowSpan, Span columnSpan) const;
   void store(Span rowSpan, Span columnSpan, Vectors values) const;

@@ -12,24 +12,25 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
-SmallVector<Vectors, 4> cpu::multiplyTile(Builder &b, const DotProduct &dot, const Matrix &lhs,
-                                          const Span &rows,
-                                          const Interval &depth,
-                                          const Matrix &panel,
-                                          int64_t vectorCount, const Vectors &starts) {
+SmallVector<Vectors, 4>
+cpu::multiplyTile(Builder &b, const DotProduct &dot, const Matrix &lhs,
+                  const Span &rows, const Interval &depth, const Matrix &panel,
+                  int64_t vectorCount, const Vectors &starts,
+                  function_ref<void(Int)> alongside) {
   bool isInteger = dot.getFormat().isInteger();
   SmallVector<Matrix, 0> lhsRows;
   SmallVector<SmallVector<Variable, 4>, 8> sums(rows.bound);
   for (int64_t row : llvm::seq(rows.bound)) {
     lhsRows.push_back(lhs.from(rows[row], 0));
-    for (int64_t vector = 0; vector < vectorCount; ++vector)
-      {
- Vec start = starts.empty() ? b.splat(0.0F) : starts[vector];
- sums[row].emplace_back(isInteger ? toBits(start) : start);
-}
+    for (int64_t vector = 0; vector < vectorCount; ++vector) {
+      Vec start = starts.empty() ? b.splat(0.0F) : starts[vector];
+      sums[row].emplace_back(isInteger ? toBits(start) : start);
+    }
   }
 
   b.loop(depth.begin, depth.end, 1, [&](Int k) {
+    if (alongside)
+      alongside(k);
     Vectors factors;
     for (int64_t vector : llvm::seq(vectorCount))
       factors.push_back(panel.at(k, vector * b.getLanes()).loadVector());
@@ -43,7 +44,11 @@ SmallVector<Vectors, 4> cpu::multiplyTile(Builder &b, const DotProduct &dot, con
   SmallVector<Vectors, 4> strips(vectorCount);
   for (ArrayRef<Variable> row : sums)
     for (auto [strip, sum] : llvm::zip_equal(strips, row))
-      strip.push_back(isInteger ? Vec{&b, arith::SIToFPOp::create(b, b.getVectorType(b.getF32Type()), (*sum).value)} : *sum);
+      strip.push_back(
+          isInteger
+              ? Vec{&b, arith::SIToFPOp::create(
+                            b, b.getVectorType(b.getF32Type()), (*sum).value)}
+              : *sum);
   return strips;
 }
 

@@ -17,9 +17,13 @@ namespace mlir::vitattn::cpu {
 ///
 /// In a narrow format the matrices hold words, which `depth` counts, and the
 /// results still lack their scales. The sums start from any `starts`.
-SmallVector<Vectors, 4> multiplyTile(Builder &b, const DotProduct &dot, const Matrix &lhs,
-                                     const Span &rows, const Interval &depth,
-                                     const Matrix &panel, int64_t vectorCount, const Vectors &starts = {});
+///
+/// `alongside` emits other work into the loop, for each index of the depth.
+SmallVector<Vectors, 4>
+multiplyTile(Builder &b, const DotProduct &dot, const Matrix &lhs,
+             const Span &rows, const Interval &depth, const Matrix &panel,
+             int64_t vectorCount, const Vectors &starts = {},
+             function_ref<void(Int)> alongside = nullptr);
 
 /// Fills the first `rowCount` rows of `panel` with the given columns of
 /// `source`, one vector after the other, passing each through `adjust`.

@@ -37,7 +37,8 @@ public:
             const Interval &range, const Matrix &scratch, int64_t width) const;
 
 private:
-  void findMagnitudes(const Block &block, const Matrix &values, const Span &rows, const Span &own) const;
+  void findMagnitudes(const Block &block, const Matrix &values,
+                      const Span &rows, const Span &own) const;
 
   emitter::Builder &b;
   NumberFormat format;
@@ -48,14 +49,16 @@ private:
 /// product with the block's values.
 class NarrowWeights {
 public:
-  NarrowWeights(emitter::Builder &b, NumberFormat format, NarrowHeads::Block block,
-                const Interval &keys, int64_t vectorCount, const Matrix &words);
+  NarrowWeights(emitter::Builder &b, NumberFormat format,
+                NarrowHeads::Block block, const Interval &keys,
+                int64_t vectorCount, const Matrix &words);
 
   /// Must see every weight, in vector number `v`, before `convert`.
   void observe(Vec weight, Int key, size_t v) const;
   void convert(const Matrix &weights);
   /// Returns some rows of the transposed product.
-  SmallVector<Vectors, 4> multiplyValues(const DotProduct &dot, const Span &rows) const;
+  SmallVector<Vectors, 4> multiplyValues(const DotProduct &dot,
+                                         const Span &rows) const;
 
 private:
   Vec weigh(Vec weight, Int key) const;

@@ -12,7 +12,6 @@
 #include "VectorMath.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -27,11 +26,14 @@ static Vec limit(Vec x) {
   return select(x > b.splat(kLargest), b.splat(kLargest), x);
 }
 
-static Vec getInverse(Vec largest) { return largest.builder->splat(1.0F) / limit(largest); }
+static Vec getInverse(Vec largest) {
+  return largest.builder->splat(1.0F) / limit(largest);
+}
 
 Scaling Scaling::get(NumberFormat format, Vec largest, Vec relativeNorm) {
   emitter::Builder &b = *largest.builder;
-  Vec step = max(relativeNorm * b.splat(1 / format.getMaxNorm()), b.splat(1 / format.getMaxEntry()));
+  Vec step = max(relativeNorm * b.splat(1 / format.getMaxNorm()),
+                 b.splat(1 / format.getMaxEntry()));
   return {b.splat(1.0F) / (limit(largest) * step), largest * step};
 }
 
@@ -42,8 +44,10 @@ Vec cpu::toEntries(NumberFormat format, Vec values, Vec factor) {
     float offset = format.isI8() ? NumberFormat::kI8Offset : 0;
     return toBits(fma(values, factor, b.splat(0x1.8p23F + offset)));
   }
-  Value rounded = arith::TruncFOp::create(b, b.getVectorType(format.getElement()), values.value);
-  Value bits = arith::BitcastOp::create(b, b.getVectorType(b.getI16Type()), rounded);
+  Value rounded = arith::TruncFOp::create(
+      b, b.getVectorType(format.getElement()), values.value);
+  Value bits =
+      arith::BitcastOp::create(b, b.getVectorType(b.getI16Type()), rounded);
   return {&b, arith::ExtUIOp::create(b, b.getVectorType(b.getI32Type()), bits)};
 }
 
@@ -53,7 +57,8 @@ using Sweep = function_ref<void(function_ref<void(Vec, size_t)>)>;
 
 /// Finds the scalings of `count` groups, whose lanes `spread` combines.
 static SmallVector<Scaling, 4>
-findScalings(emitter::Builder &b, NumberFormat format, int64_t count, Sweep sweep,
+findScalings(emitter::Builder &b, NumberFormat format, int64_t count,
+             Sweep sweep,
              function_ref<Vec(Vec, function_ref<Vec(Vec, Vec)>)> spread) {
   if (!format.isInteger())
     return SmallVector<Scaling, 4>(count);
@@ -62,10 +67,13 @@ findScalings(emitter::Builder &b, NumberFormat format, int64_t count, Sweep swee
     maxima.emplace_back(b.splat(NumberFormat::kMinMagnitude));
     squares.emplace_back(b.splat(0.0F));
   }
-  sweep([&](Vec x, size_t group) { maxima[group].set(max(*maxima[group], abs(x))); });
-  Vectors largest = llvm::map_to_vector<8>(maxima, [&](const Variable &maximum) {
-    return spread(*maximum, [](Vec lhs, Vec rhs) { return max(lhs, rhs); });
+  sweep([&](Vec x, size_t group) {
+    maxima[group].set(max(*maxima[group], abs(x)));
   });
+  Vectors largest =
+      llvm::map_to_vector<8>(maxima, [&](const Variable &maximum) {
+        return spread(*maximum, [](Vec lhs, Vec rhs) { return max(lhs, rhs); });
+      });
 
   Vectors inverses = llvm::map_to_vector<8>(largest, getInverse);
   sweep([&](Vec x, size_t group) {
@@ -74,17 +82,20 @@ findScalings(emitter::Builder &b, NumberFormat format, int64_t count, Sweep swee
   });
   SmallVector<Scaling, 4> scalings;
   for (auto [magnitude, sum] : llvm::zip_equal(largest, squares))
-    scalings.push_back(Scaling::get(format, magnitude, sqrt(spread(*sum, std::plus()))));
+    scalings.push_back(
+        Scaling::get(format, magnitude, sqrt(spread(*sum, std::plus()))));
   return scalings;
 }
 
 static Vec convert(NumberFormat format, Vec values, const Scaling &scaling) {
-  return toEntries(format, format.isInteger() ? limit(values) : values, scaling.factor);
+  return toEntries(format, format.isInteger() ? limit(values) : values,
+                   scaling.factor);
 }
 
 int64_t NarrowRows::getStride(NumberFormat format, int64_t depth) {
   constexpr int64_t kMostLanes = 16;
-  return format.getWords(int64_t(llvm::alignTo(depth, kMostLanes))) + format.getScales(depth);
+  return format.getWords(int64_t(llvm::alignTo(depth, kMostLanes))) +
+         format.getScales(depth);
 }
 
 NarrowRows::NarrowRows(Pointer base, NumberFormat format, int64_t depth)
@@ -92,60 +103,77 @@ NarrowRows::NarrowRows(Pointer base, NumberFormat format, int64_t depth)
       firstScale(getStride(format, depth) - format.getScales(depth)),
       words(base, getStride(format, depth)) {}
 
-void NarrowRows::fill(const Matrix &source, const Span &rows, const Span &own) const {
-  int64_t length = std::min(format.getBlock(), int64_t(llvm::alignTo(depth, b.getLanes())));
+void NarrowRows::fill(const Matrix &source, const Span &rows,
+                      const Span &own) const {
+  int64_t length =
+      std::min(format.getBlock(), int64_t(llvm::alignTo(depth, b.getLanes())));
   b.loop(0, depth, length, [&](Int first) {
     auto forEachVector = [&](function_ref<void(Vec, size_t, Int)> take) {
-      b.forEachTile({first, min(first + length, depth), depth}, b.getLanes(), [&](const Span &columns) {
-        for (auto [row, x] : llvm::enumerate(source.load(rows, columns)))
-          take(keepLanes(x, columns.size, 0), row, columns.begin);
-      });
+      b.forEachTile({first, min(first + length, depth), depth}, b.getLanes(),
+                    [&](const Span &columns) {
+                      for (auto [row, x] :
+                           llvm::enumerate(source.load(rows, columns)))
+                        take(keepLanes(x, columns.size, 0), row, columns.begin);
+                    });
     };
     auto scalings = findScalings(
         b, format, rows.bound,
-        [&](auto take) { forEachVector([&](Vec x, size_t row, Int) { take(x, row); }); },
+        [&](auto take) {
+          forEachVector([&](Vec x, size_t row, Int) { take(x, row); });
+        },
         reduceLanes);
 
     Type narrow = b.getVectorType(b.getIntegerType(format.getBits()));
     forEachVector([&](Vec x, size_t row, Int column) {
       words.at(own[int64_t(row)], column / format.getGroup())
-          .store(arith::TruncIOp::create(b, narrow, convert(format, x, scalings[row]).value));
+          .store(arith::TruncIOp::create(
+              b, narrow, convert(format, x, scalings[row]).value));
     });
     for (int64_t row : llvm::seq(format.isInteger() ? rows.bound : 0))
-      words.store({own[row]}, {firstScale + first / length}, {scalings[row].scale});
+      words.store({own[row]}, {firstScale + first / length},
+                  {scalings[row].scale});
   });
 }
 
-void cpu::packColumns(emitter::Builder &b, NumberFormat format, const Matrix &from,
-                      const Interval &rows, int64_t vectorCount, const Matrix &to,
+void cpu::packColumns(emitter::Builder &b, NumberFormat format,
+                      const Matrix &from, const Interval &rows,
+                      int64_t vectorCount, const Matrix &to,
                       function_ref<Vec(Vec, Int, int64_t)> getEntries) {
   assert(format.getGroup() == 2 && "only constant weights have i8 columns");
-  Type halves = VectorType::get({2 * b.getLanes()}, b.getI16Type());
-  auto lowHalves = llvm::map_to_vector(llvm::seq(2 * b.getLanes()), [&](int64_t half) {
-    return half % 2 == 0 ? half : 2 * b.getLanes() + half - 1;
-  });
+  auto getConstant = [&](int32_t value) {
+    return b.splat(arith::ConstantOp::create(b, b.getI32IntegerAttr(value)))
+        .value;
+  };
   b.forEachTile(rows, 2, [&](const Span &pair) {
     for (int64_t v : llvm::seq(vectorCount)) {
-      SmallVector<Value, 2> entries(2, arith::ConstantOp::create(b, b.getZeroAttr(halves)));
-      for (auto [half, x] : llvm::enumerate(from.load(pair, getPanelVector(b, v))))
-        entries[half] = LLVM::BitcastOp::create(b, halves, getEntries(x, pair.begin + int64_t(half), v).value);
-      to.at((pair.begin - rows.begin) / 2, v * b.getLanes())
-          .store(vector::ShuffleOp::create(b, entries[0], entries[1], lowHalves));
+      Vectors values = from.load(pair, getPanelVector(b, v));
+      Value words = arith::AndIOp::create(
+          b, getEntries(values[0], pair.begin, v).value, getConstant(0xFFFF));
+      if (pair.bound == 2)
+        words = arith::OrIOp::create(
+            b, words,
+            arith::ShLIOp::create(
+                b, getEntries(values[1], pair.begin + 1, v).value,
+                getConstant(16)));
+      to.at((pair.begin - rows.begin) / 2, v * b.getLanes()).store(words);
     }
   });
 }
 
-Vectors cpu::narrowColumns(emitter::Builder &b, NumberFormat format, const Matrix &from,
-                           const Interval &rows, int64_t vectorCount, const Matrix &to) {
+Vectors cpu::narrowColumns(emitter::Builder &b, NumberFormat format,
+                           const Matrix &from, const Interval &rows,
+                           int64_t vectorCount, const Matrix &to) {
   auto sweep = [&](function_ref<void(Vec, size_t)> take) {
     b.loop(rows.begin, rows.end, 1, [&](Int row) {
       for (int64_t v : llvm::seq(vectorCount))
         take(from.at(row, v * b.getLanes()).loadVector(), v);
     });
   };
-  auto scalings = findScalings(b, format, vectorCount, sweep, [](Vec own, auto) { return own; });
-  packColumns(b, format, from, rows, vectorCount, to,
-              [&](Vec x, Int, int64_t v) { return convert(format, x, scalings[v]); });
+  auto scalings = findScalings(b, format, vectorCount, sweep,
+                               [](Vec own, auto) { return own; });
+  packColumns(
+      b, format, from, rows, vectorCount, to,
+      [&](Vec x, Int, int64_t v) { return convert(format, x, scalings[v]); });
   if (!format.isInteger())
     return {};
   return llvm::map_to_vector<8>(scalings, std::mem_fn(&Scaling::scale));

@@ -25,7 +25,9 @@ public:
   static int64_t getStride(NumberFormat format, int64_t depth);
 
   const Matrix &getWords() const { return words; }
-  Vec loadScale(Int row, Int block) const { return words.at(row, firstScale + block).loadSplat(); }
+  Vec loadScale(Int row, Int block) const {
+    return words.at(row, firstScale + block).loadSplat();
+  }
 
   /// Converts some rows of `source` into as many of these.
   void fill(const Matrix &source, const Span &rows, const Span &own) const;
@@ -49,8 +51,9 @@ struct Scaling {
 /// Converts one block of rows of an f32 panel's first vectors to the first rows
 /// of words in `to`, which may be the block itself. Returns each vector's
 /// scales, or nothing for bf16.
-Vectors narrowColumns(emitter::Builder &b, NumberFormat format, const Matrix &from,
-                      const Interval &rows, int64_t vectorCount, const Matrix &to);
+Vectors narrowColumns(emitter::Builder &b, NumberFormat format,
+                      const Matrix &from, const Interval &rows,
+                      int64_t vectorCount, const Matrix &to);
 
 /// The last step of that. `getEntries` takes a vector, its row and its number.
 void packColumns(emitter::Builder &b, NumberFormat format, const Matrix &from,

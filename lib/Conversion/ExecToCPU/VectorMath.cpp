@@ -13,36 +13,41 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
 // e^x = 2^n * 2^f, where n is x * log2(e) rounded to an integer.
-Vec cpu::expOfNonPositive(Vec x) {
+Vec cpu::expOfNonPositive(Vec x, bool isRough) {
   // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here
   // with the exponent's bias, ready to shift into place.
   constexpr float kRounder = 0x1.8p23F + 127;
   constexpr int32_t kMantissaBits = 23;
-  constexpr float kUnderflow = -87;
-  // The minimax fit of 2^f on [-0.5, 0.5] that is 1 at 0; its error is 9e-8.
-  constexpr float kCoefficients[] = {0.0013264727F, 0.009671513F, 0.055507336F,
-                                     0.24022242F,   0.693147F,    1};
+  // Here n is -127, whose power has no bit set.
+  constexpr float kUnderflow = -88;
+  // The minimax fits of 2^f on [-0.5, 0.5] that are 1 at 0, within 9e-8 and
+  // 1e-4.
+  static constexpr float kFine[] = {0.0013264727F, 0.009671513F, 0.055507336F,
+                                    0.24022242F,   0.693147F,    1};
+  static constexpr float kRough[] = {0.0550091F, 0.24221098F, 0.6932829F, 1};
+  ArrayRef<float> coefficients = isRough ? ArrayRef(kRough) : ArrayRef(kFine);
 
   Builder &b = *x.builder;
+  x = max(x, b.splat(kUnderflow));
   Vec log2e = b.splat(std::numbers::log2e_v<float>);
   Vec rounded = fma(x, log2e, b.splat(kRounder));
   Vec fraction = fma(x, log2e, b.splat(kRounder) - rounded);
-  Vec polynomial = b.splat(kCoefficients[0]);
-  for (float coefficient : llvm::drop_begin(kCoefficients))
+  Vec polynomial = b.splat(coefficients.front());
+  for (float coefficient : coefficients.drop_front())
     polynomial = fma(polynomial, fraction, b.splat(coefficient));
 
   auto integers = cast<VectorType>(b.getVectorType(b.getI32Type()));
   Value shift = arith::ConstantOp::create(
       b, DenseElementsAttr::get(integers, kMantissaBits));
-  Value bits = arith::ShLIOp::create(
-      b, toBits(rounded).value, shift);
+  Value bits = arith::ShLIOp::create(b, toBits(rounded).value, shift);
   Vec power{&b, arith::BitcastOp::create(b, x.value.getType(), bits)};
-  return select(b.splat(kUnderflow) > x, b.splat(0.0F), polynomial * power);
+  return polynomial * power;
 }
 
 Vec cpu::toBits(Vec values) {
   Builder &b = *values.builder;
-  return {&b, arith::BitcastOp::create(b, b.getVectorType(b.getI32Type()), values.value)};
+  return {&b, arith::BitcastOp::create(b, b.getVectorType(b.getI32Type()),
+                                       values.value)};
 }
 
 Vec cpu::keepLanes(Vec vector, Int count, float fill) {

@@ -9,9 +9,10 @@
 
 namespace mlir::vitattn::cpu {
 
-/// Returns e^x for x of at most 0, within 2 units in the last place near 0.
-/// Gives exactly 1 for 0, exactly 0 below -87, and NaN for NaN.
-Vec expOfNonPositive(Vec x);
+/// Returns e^x for x of at most 0, within 2 units in the last place near 0, or
+/// within 1e-4 if `isRough`. Gives exactly 1 for 0, exactly 0 below -88, and
+/// NaN for NaN.
+Vec expOfNonPositive(Vec x, bool isRough = false);
 
 /// Returns the bits of f32 values as integers.
 Vec toBits(Vec values);

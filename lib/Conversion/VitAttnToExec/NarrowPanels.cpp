@@ -16,16 +16,24 @@ uint16_t vitattn::roundToBF16(float value) {
 
 /// Returns what one unit stands for, in a block's column. It is infinite or NaN
 /// if an entry is.
-static double getScale(const float *column, int64_t count, int64_t stride, NumberFormat format) {
-  double largest = NumberFormat::kMinMagnitude, squares = 0;
+static double getScale(const float *column, int64_t count, int64_t stride,
+                       NumberFormat format) {
+  double largest = NumberFormat::kMinMagnitude, largestPair = 0, squares = 0;
   for (int64_t row : llvm::seq(count)) {
     double value = column[row * stride];
     largest = std::max(largest, std::abs(value));
     squares += value * value;
+    if (row % 2 == 1)
+      largestPair = std::max(
+          largestPair, std::abs(value) + std::abs(column[(row - 1) * stride]));
   }
   if (!std::isfinite(squares))
     return squares;
-  return std::max(largest / format.getMaxEntry(), std::sqrt(squares) / format.getMaxNorm());
+  // Rounding may add 1 to a pair.
+  if (format.isI8())
+    return std::max(largest, largestPair) / (NumberFormat::kMaxI8Pair - 1);
+  return std::max(largest / format.getMaxEntry(),
+                  std::sqrt(squares) / format.getMaxNorm());
 }
 
 static void narrowPanel(const float *panel, int64_t depth, int64_t width,
@@ -38,18 +46,23 @@ static void narrowPanel(const float *panel, int64_t depth, int64_t width,
     int64_t block = first / format.getBlock();
     for (int64_t column : llvm::seq(width)) {
       const float *values = panel + first * width + column;
-      double scale = format.isInteger() ? getScale(values, count, width, format) : 1;
+      double scale =
+          format.isInteger() ? getScale(values, count, width, format) : 1;
       double inverse = 1 / scale;
       int32_t sum = 0;
       for (int64_t row = 0, word = first / group; row < count; ++word) {
-        for (int64_t shift = 0; shift < 32 && row < count; shift += bits, ++row) {
+        for (int64_t shift = 0; shift < 32 && row < count;
+             shift += bits, ++row) {
           float value = values[row * width];
           // Under an infinite scale, only the infinities count, by their signs.
-          int32_t entry = !format.isInteger()    ? roundToBF16(value)
-                          : std::isfinite(scale) ? int32_t(value * inverse + std::copysign(0.5, value))
-                                                 : (value > FLT_MAX) - (value < -FLT_MAX);
+          int32_t entry =
+              !format.isInteger() ? roundToBF16(value)
+              : std::isfinite(scale)
+                  ? int32_t(value * inverse + std::copysign(0.5, value))
+                  : (value > FLT_MAX) - (value < -FLT_MAX);
           sum += entry;
-          words[word * width + column] |= (entry & llvm::maskTrailingOnes<uint32_t>(bits)) << shift;
+          words[word * width + column] |=
+              (entry & llvm::maskTrailingOnes<uint32_t>(bits)) << shift;
         }
       }
       if (format.isInteger())

@@ -16,13 +16,16 @@ using namespace mlir::vitattn;
 /// used this many times.
 static constexpr int64_t kMinReuse = 32;
 
-static TypeAttr toAttr(Type factor) { return factor.isF32() ? nullptr : TypeAttr::get(factor); }
+static TypeAttr toAttr(Type factor) {
+  return factor.isF32() ? nullptr : TypeAttr::get(factor);
+}
 
 static bool isAtLeast(const Extent &size, int64_t limit) {
   return !size.isConstant() || size.getFactor() >= limit;
 }
 
-FailureOr<Precision> Precision::get(StringRef name, StringRef cpu, bool isForGPU, Location loc) {
+FailureOr<Precision> Precision::get(StringRef name, StringRef cpu,
+                                    bool isForGPU, Location loc) {
   Builder types(loc.getContext());
   Type factor = StringSwitch<Type>(name)
                     .Case("f32", types.getF32Type())
@@ -37,32 +40,37 @@ FailureOr<Precision> Precision::get(StringRef name, StringRef cpu, bool isForGPU
   if (isForGPU || factor.isF32())
     return Precision(factor, isForGPU);
 
-  // Every CPU multiplies i16 at twice the rate of f32.
+  // Every CPU multiplies i16 faster than f32.
   FailureOr<CPU> target = CPU::get(cpu, loc);
   if (failed(target))
     return failure();
   bool isNative = (factor.isBF16() && target->has("avx512bf16")) ||
-                  (factor.isInteger(8) && target->has("avx512vnni"));
+                  (factor.isInteger(8) && target->has("avx2"));
   return Precision(isNative ? factor : types.getI16Type(), isForGPU);
 }
 
 Type Precision::getFactorOfActivations() const {
-  return factor.isInteger(8) ? IntegerType::get(factor.getContext(), 16) : factor;
+  return factor.isInteger(8) ? IntegerType::get(factor.getContext(), 16)
+                             : factor;
 }
 
 TypeAttr Precision::choose(LinearOp op) const {
   if (isForGPU)
     return toAttr(factor);
   Shape input = getShape(op.getInput());
-  if (!input.back().isConstant() || !isAtLeast(getShape(op.getWeight()).back(), kMinReuse))
+  if (!input.back().isConstant() ||
+      !isAtLeast(getShape(op.getWeight()).back(), kMinReuse))
     return nullptr;
   if (getPanelWidth(op.getWeight()))
     return toAttr(factor);
   Extent rows = getElementCount(ArrayRef(input).drop_back());
-  return isAtLeast(rows, kMinReuse) ? toAttr(getFactorOfActivations()) : nullptr;
+  return isAtLeast(rows, kMinReuse) ? toAttr(getFactorOfActivations())
+                                    : nullptr;
 }
 
-TypeAttr Precision::choose(MatmulOp) const { return isForGPU ? toAttr(factor) : nullptr; }
+TypeAttr Precision::choose(MatmulOp) const {
+  return isForGPU ? toAttr(factor) : nullptr;
+}
 
 TypeAttr Precision::choose(AttentionOp op) const {
   if (isForGPU)
@@ -73,5 +81,7 @@ TypeAttr Precision::choose(AttentionOp op) const {
   bool pays = isAtLeast(getShape(op.getQuery()).end()[-2], 2 * kMinReuse) &&
               isAtLeast(getShape(op.getKey()).end()[-2], 2 * kMinReuse) &&
               isAtLeast(getShape(op.getValue()).back(), kMinReuse / 2);
-  return pays && !op.hasHeadsAbove(kMaxHeadSize) ? toAttr(getFactorOfActivations()) : nullptr;
+  return pays && !op.hasHeadsAbove(kMaxHeadSize)
+             ? toAttr(getFactorOfActivations())
+             : nullptr;
 }

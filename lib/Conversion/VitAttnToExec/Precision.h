@@ -8,12 +8,13 @@
 
 namespace mlir::vitattn {
 
-/// What `--precision` means for each product of a graph. Each choice is the type
-/// of the factors, or null for f32.
+/// What `--precision` means for each product of a graph. Each choice is the
+/// type of the factors, or null for f32.
 class Precision {
 public:
   /// `cpu` is ignored for a GPU. Reports at `loc` a name that it cannot have.
-  static FailureOr<Precision> get(StringRef name, StringRef cpu, bool isForGPU, Location loc);
+  static FailureOr<Precision> get(StringRef name, StringRef cpu, bool isForGPU,
+                                  Location loc);
 
   /// Returns the narrowest type in use.
   Type getFactor() const { return factor; }

@@ -6,6 +6,7 @@
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 #include "vitattn/Target/GPU.h"
 
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -20,7 +21,8 @@ ArrayAttr vitattn::getLayoutsAttr(MLIRContext *context,
       }));
 }
 
-ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu, Precision precision)
+ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu,
+                               Precision precision)
     : function(function), body(function), precision(precision) {
   ExtentSum elements;
   forEachTensor(function, [&](Value tensor) {
@@ -131,8 +133,8 @@ ArrayAttr ProgramBuilder::getStorageAttr(ArrayRef<Placement> operands) {
 
 Type ProgramBuilder::chooseStorageType(Value tensor) const {
   Type factor = precision.getFactor();
-  return isForGPU() && !factor.isF32() && !isAccumulated(tensor) && !tensor.use_empty() &&
-                 allUses(tensor, isFactor)
+  return isForGPU() && !factor.isF32() && !isAccumulated(tensor) &&
+                 !tensor.use_empty() && allUses(tensor, isFactor)
              ? factor
              : getElementTypeOrSelf(tensor);
 }
@@ -153,6 +155,20 @@ Placement ProgramBuilder::addWeights(Location loc, int64_t offset,
           layout, element};
 }
 
+/// Returns true for a constant bias or mask whose matrices are those of the
+/// scores. A CPU's attention reads it by keys.
+static bool isScoreTable(Value weight) {
+  Layout own = Layout::getDense(getShape(weight));
+  SplatElementsAttr splat;
+  return own.getRank() >= 2 && !matchPattern(weight, m_Constant(&splat)) &&
+         allUses(weight, [&](OpOperand &use) {
+           std::optional<Layout> view = getLayoutInRoot(use.get());
+           return isa<AttentionOp>(use.getOwner()) && !isFactor(use) && view &&
+                  view->getDimensions().take_back(2) ==
+                      own.getDimensions().take_back(2);
+         });
+}
+
 /// Views and weights are placed when first read, so that those which only feed
 /// other weights never take any room.
 Placement ProgramBuilder::find(Value tensor) {
@@ -166,9 +182,11 @@ Placement ProgramBuilder::find(Value tensor) {
       tensor = tensor.getDefiningOp()->getOperand(0);
       continue;
     }
-    auto [offset, layout] = weights.add(tensor);
-    placements[tensor] = addWeights(tensor.getLoc(), offset, layout,
-                                    getElementTypeOrSelf(tensor));
+    Type element = getElementTypeOrSelf(tensor);
+    auto [offset, layout] = !isForGPU() && isScoreTable(tensor)
+                                ? weights.addTransposed(tensor, element)
+                                : weights.add(tensor);
+    placements[tensor] = addWeights(tensor.getLoc(), offset, layout, element);
   }
 
   Placement placement = placements[tensor];
@@ -221,10 +239,14 @@ Placement ProgramBuilder::read(OpOperand &use) {
   if (isForGPU() && isa<LinearOp>(use.getOwner()) && isFactor(use))
     return readForTensorCores(use);
   Value tensor = use.get();
-  if (TypeAttr factor = getPanelWidth(tensor) ? precision.choose(cast<LinearOp>(use.getOwner())) : nullptr) {
+  if (TypeAttr factor = getPanelWidth(tensor)
+                            ? precision.choose(cast<LinearOp>(use.getOwner()))
+                            : nullptr) {
     if (!factors.contains(tensor)) {
-      auto [offset, layout] = weights.addNarrowPanels(tensor, factor.getValue());
-      factors[tensor] = addWeights(tensor.getLoc(), offset, layout, factor.getValue());
+      auto [offset, layout] =
+          weights.addNarrowPanels(tensor, factor.getValue());
+      factors[tensor] =
+          addWeights(tensor.getLoc(), offset, layout, factor.getValue());
     }
     return factors[tensor];
   }

@@ -136,8 +136,8 @@ static void lower(ProgramBuilder &program, AttentionOp op) {
   }
   auto kernel = program.dispatch<exec::AttentionOp>(
       op.getLoc(), operands.get(), query, key, value, extras, output, weights,
-      op.getScale(), op.getZeroNanRows(), heads, program.getPrecision().choose(op),
-      exec::TilingAttr());
+      op.getScale(), op.getZeroNanRows(), heads,
+      program.getPrecision().choose(op), exec::TilingAttr());
   IRMapping mapping;
   op.getScores().cloneInto(&kernel.getBody(), mapping);
 }
@@ -213,7 +213,8 @@ struct VitAttnToExecPass
     if (!function || failed(verifyNamedGraph(function)))
       return signalPassFailure();
 
-    FailureOr<Precision> formats = Precision::get(precision, cpu, !gpu.empty(), function.getLoc());
+    FailureOr<Precision> formats =
+        Precision::get(precision, cpu, !gpu.empty(), function.getLoc());
     if (failed(formats))
       return signalPassFailure();
 

@@ -158,11 +158,15 @@ static Elements read(Value weight) {
   return {owner, owner.get(), getStoredLayout(weight)};
 }
 
-/// Returns the elements from one column of a transposed weight to the next.
-static int64_t getColumnStride(Value weight, Type element) {
+/// Returns the shape in which a weight's matrices are stored by columns, each
+/// padded for a GPU's asynchronous copies.
+static Shape getTransposedShape(Value weight, Type element) {
   constexpr int64_t kCopyBytes = 16;
-  return int64_t(llvm::alignTo(getShape(weight).front().getFactor(),
-                               kCopyBytes / getElementBytes(element)));
+  Shape shape = getShape(weight);
+  std::swap(shape.back(), shape.end()[-2]);
+  shape.back() = int64_t(llvm::alignTo(shape.back().getFactor(),
+                                       kCopyBytes / getElementBytes(element)));
+  return shape;
 }
 
 static uint16_t roundToF16(float value) {
@@ -172,12 +176,13 @@ static uint16_t roundToF16(float value) {
 static void writeTransposed(Value weight, Type element, char *target) {
   Elements source = read(weight);
   source.layout = source.layout.transposeMatrices();
-  int64_t stride = getColumnStride(weight, element);
-  if (element.isF32())
-    return copyMatrix<sizeof(float)>(source, 1, target, stride, INT64_MAX);
-  std::vector<float> exact(getShape(weight).back().getFactor() * stride);
-  copyMatrix<sizeof(float)>(source, 1, reinterpret_cast<char *>(exact.data()),
-                            stride, INT64_MAX);
+  Shape shape = getTransposedShape(weight, element);
+  int64_t axis = llvm::size(shape) - 1, stride = shape.back().getFactor();
+  if (!element.isFloat(16))
+    return copyMatrix(getElementBytes(element), source, axis, target, stride);
+  std::vector<float> exact(getElementCount(shape).getFactor());
+  copyMatrix(sizeof(float), source, axis,
+             reinterpret_cast<char *>(exact.data()), stride);
   llvm::transform(exact, reinterpret_cast<uint16_t *>(target),
                   element.isF16() ? roundToF16 : roundToBF16);
 }
@@ -185,8 +190,9 @@ static void writeTransposed(Value weight, Type element, char *target) {
 static void writeNarrowPanels(Value weight, Type element, char *target) {
   std::vector<float> exact(getStoredBytes(weight) / sizeof(float));
   write(weight, reinterpret_cast<char *>(exact.data()));
-  narrowPanels(exact, getShape(weight).front().getFactor(), getPanelWidth(weight),
-               exec::NumberFormat(element), reinterpret_cast<uint32_t *>(target));
+  narrowPanels(exact, getShape(weight).front().getFactor(),
+               getPanelWidth(weight), exec::NumberFormat(element),
+               reinterpret_cast<uint32_t *>(target));
 }
 
 int64_t WeightBlob::reserve(Value weight, int64_t bytes, Type element) {
@@ -201,17 +207,20 @@ std::pair<int64_t, Layout> WeightBlob::add(Value weight) {
 
 std::pair<int64_t, Layout> WeightBlob::addTransposed(Value weight,
                                                      Type element) {
-  Shape shape = getShape(weight);
-  int64_t stride = getColumnStride(weight, element);
+  Shape shape = getTransposedShape(weight, element);
+  Layout layout = Layout::getDense(shape).slice(llvm::size(shape) - 1, 0,
+                                                getShape(weight).end()[-2]);
   return {reserve(weight,
-                  shape[1].getFactor() * stride * getElementBytes(element),
+                  getElementCount(shape).getFactor() * getElementBytes(element),
                   element),
-          Layout({{shape[0], 1}, {shape[1], stride}})};
+          layout.transposeMatrices()};
 }
 
-std::pair<int64_t, Layout> WeightBlob::addNarrowPanels(Value weight, Type element) {
+std::pair<int64_t, Layout> WeightBlob::addNarrowPanels(Value weight,
+                                                       Type element) {
   int64_t depth = getShape(weight).front().getFactor();
-  int64_t bytes = getStoredBytes(weight) / depth * exec::NumberFormat(element).getPanelRows(depth);
+  int64_t bytes = getStoredBytes(weight) / depth *
+                  exec::NumberFormat(element).getPanelRows(depth);
   return {reserve(weight, bytes, element), getStoredLayout(weight)};
 }
 

@@ -16,8 +16,8 @@ public:
   /// Reserves room for a tensor that satisfies `isWeight`. Returns its offset
   /// in bytes, and its layout from there.
   std::pair<int64_t, Layout> add(Value weight);
-  /// The same for a matrix that tensor cores read: stored by columns, each
-  /// aligned for asynchronous copies, and rounded to `element`.
+  /// The same for matrices that are stored by columns, and rounded to
+  /// `element`.
   std::pair<int64_t, Layout> addTransposed(Value weight, Type element);
   /// The same for packed weights, in a CPU's narrow format.
   std::pair<int64_t, Layout> addNarrowPanels(Value weight, Type element);

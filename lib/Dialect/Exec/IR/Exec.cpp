@@ -76,7 +76,8 @@ SmallVector<Type> exec::KernelOpInterface::getStorageTypes() {
 
 Type exec::getFactorType(Operation *kernel) {
   auto precision = kernel->getAttrOfType<TypeAttr>("precision");
-  return precision ? precision.getValue() : Float32Type::get(kernel->getContext());
+  return precision ? precision.getValue()
+                   : Float32Type::get(kernel->getContext());
 }
 
 /// Returns f32 for each buffer, except for those from `firstExtra` on that the

@@ -108,7 +108,9 @@ ScheduleAttr Scheduler::schedule(exec::MatmulOp op) const {
   // Packing at run time costs as much as a few row tiles do.
   bool hasPanels = op.getPacked() || op.getPrecision();
   int64_t minRows = hasPanels ? kRowsPerFetch : 2 * kRowsPerFetch;
-  Cut rows(estimateSize(result[Rows]), cpu.getTileRows(tileColumns),
+  // Without VNNI, i8 products keep a vector of ones in a register.
+  bool isCrowded = getFactorType(op).isInteger(8) && cpu.lanes < 16;
+  Cut rows(estimateSize(result[Rows]), cpu.getTileRows(tileColumns) - isCrowded,
            std::max(l2Lines * 5 / 8, minRows * 9 / 8));
   Cut columns(width, tileColumns, l2Lines / 3);
 
@@ -140,7 +142,8 @@ ScheduleAttr Scheduler::schedule(exec::AttentionOp op) const {
 
   Cut keys(keyCount, std::lcm(2 * tileRows, kRowGroup),
            std::min({cpu.l1Bytes / 2 / (tileColumns * kFloatBytes),
-                    cpu.l2Bytes / 4 / headBytes, NumberFormat(getFactorType(op)).getBlock()}));
+                     cpu.l2Bytes / 4 / headBytes,
+                     NumberFormat(getFactorType(op)).getBlock()}));
   // Returned weights wait until their row's sum is known, in L2 if they fit.
   int64_t queryBytes =
       headBytes + (op.getWeightsAttr() ? keyCount * kFloatBytes : 0);

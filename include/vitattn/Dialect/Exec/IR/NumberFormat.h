@@ -27,6 +27,10 @@ public:
   /// The unsigned left factor of an i8 product is its value plus this.
   static constexpr int32_t kI8Offset = 128;
 
+  /// The magnitudes of two adjacent i8 weights add up to at most this, so that
+  /// their products with bytes sum within 16 bits.
+  static constexpr int32_t kMaxI8Pair = 128;
+
   explicit NumberFormat(Type element) : element(element) {}
 
   Type getElement() const { return element; }
@@ -42,12 +46,15 @@ public:
   }
   float getMaxEntry() const { return isI8() ? 127 : 32767; }
   /// The largest L2 norm of a block, before rounding adds up to 8. By the
-  /// Cauchy-Schwarz inequality, no sum of two such blocks' products passes 2^31.
+  /// Cauchy-Schwarz inequality, no sum of two such blocks' products passes
+  /// 2^31.
   float getMaxNorm() const {
     return isI8() ? std::numeric_limits<float>::infinity() : 46330;
   }
 
-  int64_t getWords(int64_t depth) const { return llvm::divideCeilSigned(depth, getGroup()); }
+  int64_t getWords(int64_t depth) const {
+    return llvm::divideCeilSigned(depth, getGroup());
+  }
   /// Returns how many scales a row or a column has.
   int64_t getScales(int64_t depth) const {
     return isInteger() ? llvm::divideCeilSigned(depth, getBlock()) : 0;

@@ -1,0 +1,129 @@
+//===- PrecisionTest.cpp - The narrow formats of a CPU --------------------===//
+
+#include "Harness.h"
+
+#include <cfloat>
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::test;
+
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+namespace {
+class Precision : public testing::TestWithParam<const char *> {
+protected:
+  SmallVector<Mode, 2> modes = getNarrowModes(GetParam());
+};
+} // namespace
+
+static Tensor getRow(const Tensor &matrix, int64_t row) {
+  int64_t width = matrix.shape.back();
+  Tensor result({width});
+  std::copy_n(matrix.values.begin() + row * width, width,
+              result.values.begin());
+  return result;
+}
+
+TEST_P(Precision, IsReallyUsed) {
+  Model m;
+  Random random(1);
+  Value x = m.input(random.tensor({70, 64}, 0.3));
+  Tensors expected = m.finish({m.linear(x, m.weight(random.tensor({64, 32}))),
+                               m.linear(x, m.input(random.tensor({64, 32}))),
+                               m.matmul(m.softmax(m.matmul(x, x, true)), x)});
+  for (const Mode &mode : modes) {
+    for (auto [actual, wanted] : llvm::zip_equal(m.run(mode), expected)) {
+      EXPECT_TRUE(isClose(actual, wanted, mode.getTolerance()));
+      EXPECT_FALSE(isClose(actual, wanted));
+    }
+  }
+}
+
+// Equal entries come closest to the bound on an integer sum, and one large
+// entry to the bound on an entry.
+TEST_P(Precision, NoSumOverflows) {
+  for (int64_t depth : {1, 2, 3, 255, 256, 257, 1000}) {
+    Model m;
+    Tensor x = makeTensor({32, depth}, -1.9),
+           w = makeTensor({depth, 32}, {0.7, -0.7});
+    x.values[0] = 1e3;
+    m.check(
+        {m.linear(m.input(x), m.weight(w)), m.linear(m.input(x), m.input(w))},
+        modes);
+  }
+}
+
+TEST_P(Precision, EachRowKeepsItsOwnAccuracy) {
+  constexpr int64_t kDepth = 300;
+  const double scales[] = {1, 0, 1e-25, 1e25, 1, 1, 1};
+  Tensor x = Random(1).tensor({std::size(scales), kDepth});
+  for (auto [index, value] : llvm::enumerate(x.values))
+    value = float(value * scales[index / kDepth]);
+  x.values[4 * kDepth + 7] = NAN;
+  x.values[5 * kDepth + 290] = kInfinity;
+  x.values[6 * kDepth + 3] = -kInfinity;
+  Model m;
+  Tensor weight = makeTensor({kDepth, 32}, {0.5, -0.3, 0.9, -0.7, 0.2});
+  Tensor expected = m.finish(m.linear(m.input(x), m.weight(weight)))[0];
+  for (const Mode &mode : modes) {
+    Tensor y = m.run(mode)[0];
+    for (int64_t row : llvm::seq(y.shape[0]))
+      EXPECT_TRUE(
+          isClose(getRow(y, row), getRow(expected, row), mode.getTolerance()))
+          << row;
+  }
+}
+
+TEST_P(Precision, WeightsThatAreNotFiniteSpoilOnlyTheirColumns) {
+  Tensor weight = Random(1).tensor({40, 32});
+  weight.values[3] = NAN;
+  weight.values[70] = -kInfinity;
+  Model m;
+  Value x = m.input(makeTensor({32, 40}, {1, -0.5, 0.7}));
+  m.check({m.linear(x, m.weight(weight)), m.linear(x, m.input(weight))}, modes);
+}
+
+TEST_P(Precision, AnOutlierChannelLeavesTheOthersTheirBound) {
+  // The outlier's own weights are 0, so that the result is the others' alone.
+  Tensor x = Random(1).tensor({16, 768}, 0.17),
+         weight = Random(2).tensor({768, 32});
+  for (int64_t row : llvm::seq(16))
+    x.values[row * 768 + 5] = 100;
+  std::fill_n(weight.values.begin() + 160, 32, 0);
+  Model m;
+  m.check(m.linear(m.input(x), m.weight(weight)), modes);
+}
+
+TEST_P(Precision, MaskedKeysLeaveNoTrace) {
+  constexpr int64_t kTokens = 400, kHidden = 300, kDepth = 16;
+  for (double low : {-kInfinity, -double(FLT_MAX)}) {
+    Random random(1);
+    Tensor mask({kTokens}), values = random.tensor({kTokens, kDepth});
+    std::fill_n(mask.values.begin(), kHidden, low);
+    std::fill_n(values.values.begin(), kHidden * kDepth, 1e38F);
+    Model m;
+    Value x = m.input(random.tensor({kTokens, kDepth}, 0.4));
+    Value weights = m.softmax(m.add(m.matmul(x, x, true), m.input(mask)));
+    m.check({m.matmul(weights, m.input(values)), weights}, modes);
+  }
+}
+
+TEST_P(Precision, MaskedRowsAndNaNStayWhereTheyAre) {
+  constexpr int64_t kTokens = 64;
+  for (bool isGuarded : {false, true}) {
+    Random random(1);
+    Tensor mask({kTokens, kTokens}), values = random.tensor({2, kTokens, 16});
+    std::fill_n(mask.values.begin(), kTokens, -kInfinity);
+    Tensor keys = random.tensor({2, kTokens, 16}, 0.4);
+    keys.values.back() = NAN;
+    Model m;
+    Value scores = m.matmul(m.input(random.tensor({2, kTokens, 16}, 0.4)),
+                            m.input(keys), true);
+    Value weights = m.softmax(m.add(scores, m.weight(mask)));
+    m.check(m.matmul(isGuarded ? m.guard(weights) : weights, m.input(values)),
+            modes);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, Precision, testing::Values("i16", "bf16", "i8"));
