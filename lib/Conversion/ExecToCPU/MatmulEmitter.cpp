@@ -48,7 +48,7 @@ private:
   std::function<void(Int)> getPrefetcher(const Task &task, const Span &rows,
                                          Int column) const;
 
-  /// The narrowed entry is any panels, and then the rows.
+  /// The narrowed entry is any panels, the rows, and their second terms.
   Int getPartCount() const override {
     return getPanelCount() + divideCeil(allRows.end, getPartRows());
   }
@@ -63,7 +63,10 @@ private:
   int64_t getPartRows() const;
   NarrowRows getNarrowRows(const Task &task) const {
     return {task.narrowed + getPanelCount() * getPanelRows() * width, format,
-            getDepth()};
+            getDepth(), format.isInteger() ? getRowFloats() : 0};
+  }
+  Int getRowFloats() const {
+    return allRows.end * NarrowRows::getStride(format, getDepth());
   }
   /// The depth of a narrow product is constant.
   int64_t getDepth() const { return depth.total.getFactor(); }
@@ -97,7 +100,7 @@ Int MatmulEmitter::getNarrowedEntrySize() const {
   if (format.isF32())
     return 0;
   return getPanelCount() * getPanelRows() * width +
-         allRows.end * NarrowRows::getStride(format, getDepth());
+         getRowFloats() * (format.isInteger() ? 2 : 1);
 }
 
 void MatmulEmitter::emitPart(const Task &task, Int part) const {
@@ -151,40 +154,36 @@ MatmulEmitter::multiplyNarrow(const Task &task, const Span &rows,
   };
   Matrix totals(task.scratch, width);
   Span tile{0, rows.bound, rows.bound};
-  auto addBlock = [&](Int block, bool isFirst) {
-    int64_t length = format.getBlock() / format.getGroup();
-    Int first = block * length;
-    Interval part{first,
-                  words % length == 0 ? first + length
-                                      : min(first + length, words),
-                  words};
-    SmallVector<Vectors, 4> strips = multiplyTile(
-        b, dot, lhs.getWords(), rows, part, panel, vectorCount,
-        format.isI8() ? loadRow(block + (words + blocks)) : Vectors(),
-        prefetch);
-    for (auto [v, strip, scale] :
-         llvm::enumerate(strips, loadRow(block + words))) {
-      Span slot = getPanelVector(b, int64_t(v));
-      Vectors earlier = isFirst ? Vectors() : totals.load(tile, slot);
-      for (auto [row, sum] : llvm::enumerate(strip)) {
-        Vec own = lhs.loadScale(rows[int64_t(row)], block);
-        sum = isFirst ? sum * scale * own : fma(sum * scale, own, earlier[row]);
-      }
-    }
-    return strips;
-  };
-  if (blocks == 1)
-    return addBlock(0, /*isFirst=*/true);
-
-  auto getSlot = [&](int64_t v) { return getPanelVector(b, v); };
   for (int64_t v : llvm::seq(vectorCount))
-    totals.store(tile, getSlot(v), Vectors(rows.bound, b.splat(0.0F)));
+    totals.store(tile, getPanelVector(b, v),
+                 Vectors(rows.bound, b.splat(0.0F)));
+
+  int64_t length = format.getBlock() / format.getGroup();
   b.loop(0, blocks, 1, [&](Int block) {
-    for (auto [v, strip] : llvm::enumerate(addBlock(block, /*isFirst=*/false)))
-      totals.store(tile, getSlot(int64_t(v)), strip);
+    Interval part{block * length, min((block + 1) * length, words), words};
+    b.loop(0, lhs.countTerms(rows, block), 1, [&](Int term) {
+      SmallVector<Vectors, 4> strips = multiplyTile(
+          b, dot, lhs.getWords(term), rows, part, panel, vectorCount,
+          format.isI8() ? loadRow(block + (words + blocks)) : Vectors(),
+          prefetch);
+      for (auto [v, strip, scale] :
+           llvm::enumerate(strips, loadRow(block + words))) {
+        Span slot = getPanelVector(b, int64_t(v));
+        // An infinite weight has had its effect in the first term.
+        Vec finite =
+            select(term < 1, scale,
+                   select(scale > b.splat(std::numeric_limits<float>::max()),
+                          b.splat(0.0F), scale));
+        for (auto [row, sum, total] :
+             llvm::enumerate(strip, totals.load(tile, slot)))
+          sum = fma(sum * finite,
+                    lhs.loadScale(rows[int64_t(row)], block, term), total);
+        totals.store(tile, slot, strip);
+      }
+    });
   });
   return llvm::map_to_vector<4>(llvm::seq(vectorCount), [&](int64_t v) {
-    return totals.load(tile, getSlot(v));
+    return totals.load(tile, getPanelVector(b, v));
   });
 }
 

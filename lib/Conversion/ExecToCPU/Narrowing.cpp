@@ -18,6 +18,8 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
 static constexpr float kLargest = std::numeric_limits<float>::max();
+/// Adding this rounds to an integer, and leaves it in the low bits.
+static constexpr float kRounder = 0x1.8p23F;
 
 /// Replaces infinities by the largest floats, and keeps NaN.
 static Vec limit(Vec x) {
@@ -40,9 +42,8 @@ Scaling Scaling::get(NumberFormat format, Vec largest, Vec relativeNorm) {
 Vec cpu::toEntries(NumberFormat format, Vec values, Vec factor) {
   emitter::Builder &b = *values.builder;
   if (format.isInteger()) {
-    // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
     float offset = format.isI8() ? NumberFormat::kI8Offset : 0;
-    return toBits(fma(values, factor, b.splat(0x1.8p23F + offset)));
+    return toBits(fma(values, factor, b.splat(kRounder + offset)));
   }
   Value rounded = arith::TruncFOp::create(
       b, b.getVectorType(format.getElement()), values.value);
@@ -95,43 +96,93 @@ static Vec convert(NumberFormat format, Vec values, const Scaling &scaling) {
 int64_t NarrowRows::getStride(NumberFormat format, int64_t depth) {
   constexpr int64_t kMostLanes = 16;
   return format.getWords(int64_t(llvm::alignTo(depth, kMostLanes))) +
-         format.getScales(depth);
+         2 * format.getScales(depth);
 }
 
-NarrowRows::NarrowRows(Pointer base, NumberFormat format, int64_t depth)
+NarrowRows::NarrowRows(Pointer base, NumberFormat format, int64_t depth,
+                       Int secondTerms)
     : b(*base.builder), format(format), depth(depth),
-      firstScale(getStride(format, depth) - format.getScales(depth)),
-      words(base, getStride(format, depth)) {}
+      firstScale(getStride(format, depth) - 2 * format.getScales(depth)),
+      secondTerms(secondTerms), words(base, getStride(format, depth)) {}
+
+Int NarrowRows::countTerms(const Span &rows, Int block) const {
+  // No scale is negative, so their bits add up to 0 only if all are 0.
+  Int bits;
+  for (int64_t row : llvm::seq(rows.bound))
+    bits =
+        bits + Int(b, arith::ExtUIOp::create(
+                          b, b.getI64Type(),
+                          getScale(rows[row], block, 1).load(b.getI32Type())));
+  return select(0 < bits, 2, 1);
+}
 
 void NarrowRows::fill(const Matrix &source, const Span &rows,
                       const Span &own) const {
+  // A block gets a second term if fewer than a quarter of its entries reach
+  // this many units. That term's units are this much finer.
+  float coarse = format.isI8() ? 4 : 256,
+        refinement = format.isI8() ? 250 : 4096;
+
   int64_t length =
       std::min(format.getBlock(), int64_t(llvm::alignTo(depth, b.getLanes())));
   b.loop(0, depth, length, [&](Int first) {
+    Interval block{first, min(first + length, depth), depth};
     auto forEachVector = [&](function_ref<void(Vec, size_t, Int)> take) {
-      b.forEachTile({first, min(first + length, depth), depth}, b.getLanes(),
-                    [&](const Span &columns) {
-                      for (auto [row, x] :
-                           llvm::enumerate(source.load(rows, columns)))
-                        take(keepLanes(x, columns.size, 0), row, columns.begin);
-                    });
+      b.forEachTile(block, b.getLanes(), [&](const Span &columns) {
+        for (auto [row, x] : llvm::enumerate(source.load(rows, columns)))
+          take(keepLanes(x, columns.size, 0), row, columns.begin);
+      });
     };
+    auto storeEntries = [&](Vec entries, size_t row, Int column, Int term) {
+      Type narrow = b.getVectorType(b.getIntegerType(format.getBits()));
+      getWords(term)
+          .at(own[int64_t(row)], column / format.getGroup())
+          .store(arith::TruncIOp::create(b, narrow, entries.value));
+    };
+    auto storeScale = [&](Vec scale, size_t row, Int term) {
+      Matrix(getScale(own[int64_t(row)], first / length, term), 1)
+          .store({}, {}, {scale});
+    };
+
     auto scalings = findScalings(
         b, format, rows.bound,
         [&](auto take) {
           forEachVector([&](Vec x, size_t row, Int) { take(x, row); });
         },
         reduceLanes);
-
-    Type narrow = b.getVectorType(b.getIntegerType(format.getBits()));
+    SmallVector<Variable, 4> fineCounts;
+    while (llvm::size(fineCounts) < rows.bound && !secondTerms.is(0))
+      fineCounts.emplace_back(b.splat(0.0F));
     forEachVector([&](Vec x, size_t row, Int column) {
-      words.at(own[int64_t(row)], column / format.getGroup())
-          .store(arith::TruncIOp::create(
-              b, narrow, convert(format, x, scalings[row]).value));
+      storeEntries(convert(format, x, scalings[row]), row, column, 0);
+      if (!secondTerms.is(0))
+        fineCounts[row].set(
+            *fineCounts[row] +
+            select(abs(x) > scalings[row].scale * b.splat(coarse),
+                   b.splat(4.0F), b.splat(0.0F)));
     });
-    for (int64_t row : llvm::seq(format.isInteger() ? rows.bound : 0))
-      words.store({own[row]}, {firstScale + first / length},
-                  {scalings[row].scale});
+    for (size_t row : llvm::seq(format.isInteger() ? scalings.size() : 0))
+      storeScale(scalings[row].scale, row, 0);
+    if (secondTerms.is(0))
+      return;
+
+    for (auto [row, count, scaling] : llvm::enumerate(fineCounts, scalings)) {
+      Vec fine = reduceLanes(*count, std::plus()), zero = b.splat(0.0F);
+      // With no fine entry at all, the block is 0 or not finite.
+      Vec scale =
+          select(fine > zero, scaling.scale * b.splat(1 / refinement), zero);
+      storeScale(select(b.splat(block.end - first) > fine, scale, zero), row,
+                 1);
+    }
+    b.when(1 < countTerms(own, first / length), [&] {
+      forEachVector([&](Vec x, size_t row, Int column) {
+        Vec rounded =
+            fma(x, scalings[row].factor, b.splat(kRounder)) - b.splat(kRounder);
+        storeEntries(toEntries(format, fma(x, scalings[row].factor, -rounded),
+                               b.splat(refinement)),
+                     row, column, 1);
+      });
+    });
   });
 }
 

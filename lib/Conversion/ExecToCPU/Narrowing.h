@@ -17,25 +17,41 @@ using exec::NumberFormat;
 
 /// The rows of a left factor in a narrow format: each is its words, with room
 /// for whole vectors, and then its scales.
+///
+/// An outlier leaves few levels for the rest of its block. Such a block may
+/// have a second term, with what the first one's rounding lost.
 class NarrowRows {
 public:
-  NarrowRows(Pointer base, NumberFormat format, int64_t depth);
+  /// The second terms' words lie `secondTerms` floats after the first's. With
+  /// 0, there are none.
+  NarrowRows(Pointer base, NumberFormat format, int64_t depth,
+             Int secondTerms = 0);
 
   /// Returns the floats that a row takes.
   static int64_t getStride(NumberFormat format, int64_t depth);
 
-  const Matrix &getWords() const { return words; }
-  Vec loadScale(Int row, Int block) const {
-    return words.at(row, firstScale + block).loadSplat();
+  Matrix getWords(Int term = 0) const {
+    return words.from(0, term * secondTerms);
   }
+  Vec loadScale(Int row, Int block, Int term = 0) const {
+    return getScale(row, block, term).loadSplat();
+  }
+  /// Returns 2 if any of the rows has a second term in `block`, and
+  /// otherwise 1. The others' second scales are 0.
+  Int countTerms(const Span &rows, Int block) const;
 
   /// Converts some rows of `source` into as many of these.
   void fill(const Matrix &source, const Span &rows, const Span &own) const;
 
 private:
+  Pointer getScale(Int row, Int block, Int term) const {
+    return words.at(row, firstScale + block * 2 + term);
+  }
+
   emitter::Builder &b;
   NumberFormat format;
   int64_t depth, firstScale;
+  Int secondTerms;
   Matrix words;
 };
 
