@@ -37,6 +37,11 @@ config.substitutions += [
 
 if shutil.which("qemu-x86_64"):
     config.available_features.add("qemu")
+if shutil.which("qemu-aarch64") and shutil.which("aarch64-linux-gnu-gcc"):
+    config.available_features.add("qemu-aarch64")
+runtime = os.path.join(config.build_root, "lib", "Runtime", "aarch64-cpu.bc")
+if os.path.exists(runtime) and os.path.getsize(runtime) > 0:
+    config.available_features.add("aarch64")
 if ptxas := shutil.which("ptxas"):
     config.available_features.add("ptxas")
     headers = os.path.join(os.path.dirname(os.path.realpath(ptxas)), "..", "include")

@@ -1,6 +1,7 @@
 vitattn_add_library(VitAttnDriver
   CommandLine.cpp
   Compiler.cpp
+  CPUList.cpp
   Executable.cpp
   Files.cpp
   GPUCall.cpp

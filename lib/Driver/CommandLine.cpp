@@ -83,8 +83,12 @@ CompileFlags::CompileFlags()
     : name(
           "name", cl::value_desc("NAME"), cl::cat(category),
           cl::desc("The prefix of the C symbols (default: the output's stem)")),
-      cpu("cpu", cl::init("native"), cl::value_desc("CPU"), cl::cat(category),
-          cl::desc("native (default), x86-64-v3, x86-64-v4, znver4, ...")),
+      triple("triple", cl::value_desc("TRIPLE"), cl::cat(category),
+             cl::desc("x86_64-linux-gnu (default) or aarch64-linux-gnu")),
+      cpu("cpu", cl::init("native"), cl::value_desc("CPU,..."),
+          cl::cat(category),
+          cl::desc("native (default), x86-64-v3, x86-64-v4, znver4, ...; of "
+                   "several, the model picks the best when it starts")),
       scheduleFor("schedule-for", cl::Hidden, cl::value_desc("CPU"),
                   cl::cat(category),
                   cl::desc("Use another CPU's tiles and vector width")),
@@ -95,7 +99,7 @@ CompileFlags::CompileFlags()
                 cl::desc("The factors of products: f32 (default), or on a GPU "
                          "bf16 or f16")),
       target("target", cl::desc("Where the model runs"), cl::cat(category),
-             cl::values(clEnumValN(Target::CPU, "cpu", "x86-64 (default)"),
+             cl::values(clEnumValN(Target::CPU, "cpu", "a CPU (default)"),
                         clEnumValN(Target::CUDA, "cuda", "an NVIDIA GPU"))),
       noOptimize("no-optimize", cl::cat(category),
                  cl::desc("Compile the graph as written, with no fusion")),
@@ -140,6 +144,10 @@ CompileOptions CompileFlags::getOptions() const {
                         !noFuseLayers,
                         llvm::to_vector(matmulTile),
                         llvm::to_vector(attentionTile)};
-  return {settings, name,          scheduleFor,    !noOptimize,
-          remarks,  requireFusion, externalWeights};
+  if (const Architecture *architecture = Architecture::find(triple);
+      architecture && cpu.getNumOccurrences() == 0)
+    settings.cpu = architecture->defaultCPU;
+  return {settings, name,          scheduleFor,     !noOptimize,
+          remarks,  requireFusion, externalWeights, /*releaseWeights=*/false,
+          triple};
 }

@@ -5,8 +5,10 @@
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 #include "vitattn/Dialect/VitAttn/Transforms/AttentionSites.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
+#include "vitattn/Driver/CPUList.h"
 #include "vitattn/Driver/Files.h"
 #include "vitattn/Import/ONNX.h"
+#include "vitattn/Runtime/Interface.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -98,7 +100,7 @@ static LogicalResult checkTypes(func::FuncOp function, const CPU &cpu) {
          llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()))
       hasHalves |= type.isF16();
   });
-  if (hasHalves && !cpu.has("f16c"))
+  if (hasHalves && !cpu.convertsHalves())
     return emitError(function.getLoc(), "float16 tensors need a CPU with F16C; "
                                         "use --cpu=x86-64-v3 or later");
   return success();
@@ -139,53 +141,99 @@ static void summarizeProgram(ModuleOp module, CompiledModel &compiled) {
   compiled.kernelCount =
       llvm::range_size(module.getOps<exec::KernelOpInterface>());
   compiled.workspaceBytes = program.getWorkspaceAttr().getValue();
-  if (ElementsAttr weights = program.getWeightsAttr())
-    compiled.weightBytes = weights.getNumElements();
 }
 
-FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
-                                          const CompileOptions &options) {
-  CompiledModel compiled;
-  compiled.isForGPU = !options.gpu.empty();
-  Location nowhere = UnknownLoc::get(model->getContext());
-  FailureOr<CPU> cpu = CPU::get(options.cpu, nowhere);
-  std::optional<GPU> gpu;
-  if (compiled.isForGPU)
-    gpu = GPU::get(options.gpu, nowhere);
-  if (failed(cpu) || (compiled.isForGPU && !gpu) ||
-      failed(bindSizes(*model, {})) ||
-      (!gpu && failed(checkTypes(getFunction(*model), *cpu))))
-    return failure();
-  compiled.signature = getSignature(*model);
+static SmallVector<DenseResourceElementsHandle> getResources(ModuleOp model) {
   SmallVector<DenseResourceElementsHandle> resources;
-  for (auto constant : getFunction(*model).getOps<arith::ConstantOp>())
+  for (auto constant : getFunction(model).getOps<arith::ConstantOp>())
     if (auto resource =
             dyn_cast<DenseResourceElementsAttr>(constant.getValue()))
       resources.push_back(resource.getRawHandle());
+  return resources;
+}
+
+/// Takes a graph to the LLVM dialect for the one CPU that `options` name, and
+/// describes the result in `compiled`.
+static LogicalResult lower(ModuleOp model, const CompileOptions &options,
+                           CompiledModel &compiled) {
+  compiled.isForGPU = !options.gpu.empty();
+  compiled.signature = getSignature(model);
+  SmallVector<DenseResourceElementsHandle> resources = getResources(model);
 
   PlanSettings settings = options;
   if (!options.scheduleFor.empty())
     settings.cpu = options.scheduleFor;
-  if (options.optimize && failed(runPipeline(*model, [&](OpPassManager &pm) {
+  if (options.optimize && failed(runPipeline(model, [&](OpPassManager &pm) {
         buildOptimizePipeline(pm, settings, options.remarks);
       })))
     return failure();
-  if (failed(summarizeAttentions(getFunction(*model), options, compiled)) ||
+  if (failed(summarizeAttentions(getFunction(model), options, compiled)) ||
       failed(runPipeline(
-          *model, [&](OpPassManager &pm) { buildPlanPipeline(pm, settings); })))
+          model, [&](OpPassManager &pm) { buildPlanPipeline(pm, settings); })))
     return failure();
-  summarizeProgram(*model, compiled);
+  summarizeProgram(model, compiled);
   if (options.releaseWeights)
     for (DenseResourceElementsHandle resource : resources)
       std::ignore = AsmResourceBlob(std::move(*resource.getBlob()));
 
-  if (failed(runPipeline(*model, [&](OpPassManager &pm) {
-        gpu ? buildNVVMPipeline(pm) : buildLLVMPipeline(pm, options.cpu);
-      })))
+  return runPipeline(model, [&](OpPassManager &pm) {
+    compiled.isForGPU ? buildNVVMPipeline(pm)
+                      : buildLLVMPipeline(pm, options.cpu);
+  });
+}
+
+static LogicalResult checkCPUs(ModuleOp model, ArrayRef<CPU> cpus) {
+  size_t sizeCount = getSignature(model).sizes.size();
+  if (cpus.size() > 1 && sizeCount > runtime::kVariantSlot)
+    return emitError(getFunction(model).getLoc())
+           << "expected at most " << runtime::kVariantSlot
+           << " run-time sizes in a model for several CPUs, but got "
+           << sizeCount << "; fix some with --dim";
+  return success(llvm::all_of(cpus, [&](const CPU &cpu) {
+    return succeeded(checkTypes(getFunction(model), cpu));
+  }));
+}
+
+FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
+                                          const CompileOptions &options) {
+  Location nowhere = UnknownLoc::get(model->getContext());
+  const Architecture *architecture = getArchitecture(options.triple, nowhere);
+  if (!architecture)
     return failure();
-  compiled.code = MachineCode::create(*model, *cpu, gpu, options.name,
-                                      options.externalWeights);
+  FailureOr<SmallVector<CPU, 1>> cpus =
+      getCPUList(*architecture, options.cpu, nowhere);
+  if (failed(cpus) || failed(bindSizes(*model, {})))
+    return failure();
+  std::optional<GPU> gpu;
+  if (!options.gpu.empty()) {
+    gpu = GPU::get(options.gpu, nowhere);
+    if (!gpu)
+      return failure();
+    cpus->truncate(1); // The host's code uses no extensions.
+  } else if (failed(checkCPUs(*model, *cpus))) {
+    return failure();
+  }
+
+  CompiledModel compiled;
+  SmallVector<LoweredModel, 1> lowered;
+  for (const CPU &cpu : *cpus) {
+    bool isFirst = lowered.empty(), isLast = &cpu == &cpus->back();
+    CompileOptions forCPU = options;
+    forCPU.cpu = cpu.option;
+    forCPU.remarks &= isFirst;
+    forCPU.releaseWeights &= isLast;
+    lowered.push_back({isLast ? model.release() : model->clone(), cpu});
+    CompiledModel fallback;
+    if (failed(lower(*lowered.back().module, forCPU,
+                     isFirst ? compiled : fallback)))
+      return failure();
+    if (!isFirst)
+      compiled.fallbackDispatches.push_back(std::move(fallback.dispatches));
+  }
+  compiled.code =
+      MachineCode::create(lowered, gpu, options.name, options.externalWeights);
   if (!compiled.code)
     return failure();
+  compiled.weightBytes = int64_t(compiled.code->getWeightBytes());
   return compiled;
 }

@@ -20,9 +20,24 @@ using reference::Tensor;
 
 Executable::~Executable() = default;
 
+/// Asks a model for several CPUs which of them it chooses here; 0 if none fits.
+static int64_t findVariant(const Executable &model) {
+  SmallVector<int64_t> sizes(runtime::kMaxSizes, 1);
+  runtime::Plan plan{};
+  model.prepare(/*workers=*/1, sizes.data(), &plan);
+  return plan.sizes[runtime::kVariantSlot];
+}
+
 std::unique_ptr<Executable> Executable::load(OwningOpRef<ModuleOp> model,
                                              CompileOptions options) {
   Location loc = model->getLoc();
+  if (const Architecture *architecture = Architecture::find(options.triple);
+      architecture && !architecture->isHost()) {
+    emitError(loc) << "this machine cannot run code for " << architecture->name
+                   << "; leave out --triple, or use vitattn-compile and run "
+                   << "the result there";
+    return nullptr;
+  }
   options.name = "model";
   FailureOr<CompiledModel> compiled = compile(std::move(model), options);
   if (failed(compiled))
@@ -72,11 +87,15 @@ std::unique_ptr<Executable> Executable::load(OwningOpRef<ModuleOp> model,
     find("model_prepare", executable->preparePlan);
     find("model_execute", executable->execute);
   }
-  if (!error)
-    return executable;
-  emitError(loc) << "cannot load the compiled model: "
-                 << llvm::toString(std::move(error));
-  return nullptr;
+  if (error) {
+    emitError(loc) << "cannot load the compiled model: "
+                   << llvm::toString(std::move(error));
+    return nullptr;
+  }
+  if (!compiled->fallbackDispatches.empty())
+    if (int64_t variant = findVariant(*executable); variant > 0)
+      executable->dispatches = compiled->fallbackDispatches[variant - 1];
+  return executable;
 }
 
 int Executable::create(int threads, runtime::Context **context) const {

@@ -6,33 +6,41 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CPUFeatures.h"
 #include "Model.h"
 
 #include "vitattn/Runtime/ThreadPool.h"
 #include "vitattn/Runtime/Workspace.h"
 
 #include <algorithm>
-#include <cpuid.h>
+#include <bit>
 #include <cstdlib>
 #include <new>
 
 using namespace mlir::vitattn::runtime;
 
-// What the compiler generates besides Model.h.
+using WorkspaceFunction = int64_t (*)(const int64_t *sizes, int64_t workers);
+/// Calls `parallelFor` once for each dispatch, in order.
+using RunFunction = void (*)(void *const *tensors, const int64_t *sizes,
+                             void *workspace, const void *weights,
+                             ParallelFor parallelFor, void *pool);
+
+// What the compiler generates besides Model.h: a variant of the model for each
+// CPU that it was compiled for, from the most capable to the least.
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
+extern const int64_t vitattn_variant_count;
 /// The instruction sets that the kernels use, by position in CPUFeatures.def.
-extern const uint64_t vitattn_model_features;
-int64_t vitattn_model_workspace_bytes(const int64_t *sizes, int64_t workers);
-/// Calls `parallelFor` once for each dispatch, in order.
-void vitattn_model_run(void *const *tensors, const int64_t *sizes,
-                       void *workspace, const void *weights,
-                       ParallelFor parallelFor, void *pool);
+uint64_t vitattn_variant_features(int64_t variant);
+uint64_t vitattn_variant_weight_offset(int64_t variant);
+WorkspaceFunction vitattn_variant_workspace_function(int64_t variant);
+RunFunction vitattn_variant_run_function(int64_t variant);
 }
 // NOLINTEND(readability-identifier-naming)
 
 struct mlir::vitattn::runtime::Context {
   ThreadPool pool;
+  int64_t variant = 0;
   void *workspace = nullptr;
   size_t capacity = 0;
   /// The contents of the weight file, if the model has one.
@@ -43,38 +51,31 @@ struct mlir::vitattn::runtime::Context {
 // Checks
 //===----------------------------------------------------------------------===//
 
-namespace {
-struct CPUIDLeaf {
-  explicit CPUIDLeaf(unsigned leaf) {
-    __get_cpuid_count(leaf, 0, &eax, &ebx, &ecx, &edx);
+/// Finds the first variant that this CPU can run, or else names what it lacks
+/// for the last.
+static int chooseVariant(int64_t &variant) {
+  uint64_t present = detectCPUFeatures(), missing = 0;
+  for (variant = 0; variant < vitattn_variant_count; ++variant) {
+    missing = vitattn_variant_features(variant) & ~present;
+    if (missing == 0)
+      return Success;
   }
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-};
-} // namespace
-
-static int checkCPU() {
-  const CPUIDLeaf leaf1(1), leaf7(7);
-  unsigned enabled = 0;
-  if (leaf1.ecx & bit_OSXSAVE)
-    __asm__ volatile("xgetbv" : "=a"(enabled) : "c"(0) : "edx");
-
-  int position = 0;
-#define CPU_FEATURE(name, number, reg, bit, xcr0)                              \
-  if ((vitattn_model_features >> position & 1) &&                              \
-      !((leaf##number.reg >> (bit) & 1) && (enabled & (xcr0)) == (xcr0)))      \
-    return MissingCPUFeature + position;                                       \
-  ++position;
-#include "vitattn/Runtime/CPUFeatures.def"
-  return Success;
+  return MissingCPUFeature + std::countr_zero(missing);
 }
 
-static int makePlan(int workers, const int64_t *sizes, Plan &plan) {
+static int64_t getVariant(const Plan &plan) {
+  return vitattn_variant_count > 1 ? plan.sizes[kVariantSlot] : 0;
+}
+
+static int makePlan(int64_t variant, int workers, const int64_t *sizes,
+                    Plan &plan) {
   if (int status = checkSizes(sizes))
     return status;
+  plan.sizes[kVariantSlot] = variant;
   std::copy_n(sizes, vitattn_model_size_count, plan.sizes);
   plan.weights = getWeightFileBytes() == 0 ? vitattn_model_weights : nullptr;
   plan.workspaceBytes =
-      vitattn_model_workspace_bytes(sizes, workers) + kCacheLine;
+      vitattn_variant_workspace_function(variant)(sizes, workers) + kCacheLine;
   return Success;
 }
 
@@ -89,9 +90,10 @@ extern "C" int vitattn_api_prepare(int workers, const int64_t *sizes,
   *plan = {};
   if (workers < 1 || workers > kMaxThreads)
     return BadThreadCount;
-  if (int status = checkCPU())
+  int64_t variant = 0;
+  if (int status = chooseVariant(variant))
     return status;
-  return makePlan(workers, sizes, *plan);
+  return makePlan(variant, workers, sizes, *plan);
 }
 
 extern "C" int vitattn_api_attach_weights(Plan *plan, const void *file,
@@ -121,9 +123,12 @@ extern "C" int vitattn_api_execute(const Plan *plan, void *workspace,
   if (plan->workspaceBytes == 0 || !plan->weights)
     return BadPlan;
   size_t padding = -reinterpret_cast<uintptr_t>(workspace) % kCacheLine;
-  vitattn_model_run(tensors, plan->sizes,
-                    static_cast<char *>(workspace) + padding, plan->weights,
-                    parallelFor ? parallelFor : runSerially, pool);
+  int64_t variant = getVariant(*plan);
+  const char *weights = static_cast<const char *>(plan->weights) +
+                        vitattn_variant_weight_offset(variant);
+  vitattn_variant_run_function(variant)(
+      tensors, plan->sizes, static_cast<char *>(workspace) + padding, weights,
+      parallelFor ? parallelFor : runSerially, pool);
   return Success;
 }
 
@@ -133,7 +138,8 @@ extern "C" int vitattn_api_execute(const Plan *plan, void *workspace,
 
 /// Plans a call, and grows the workspace if the call needs more.
 static int reserve(Context &context, const int64_t *sizes, Plan &plan) {
-  if (int status = makePlan(context.pool.getSize(), sizes, plan))
+  if (int status =
+          makePlan(context.variant, context.pool.getSize(), sizes, plan))
     return status;
   if (context.weightFile)
     plan.weights = skipHeader(context.weightFile);
@@ -159,13 +165,15 @@ extern "C" int vitattn_api_create_from_file(int threads,
     return NullPointer;
   if (threads < 0 || threads > kMaxThreads)
     return BadThreadCount;
-  if (int status = checkCPU())
+  int64_t variant = 0;
+  if (int status = chooseVariant(variant))
     return status;
 
   void *memory = std::aligned_alloc(alignof(Context), sizeof(Context));
   if (!memory)
     return OutOfMemory;
   auto *created = new (memory) Context;
+  created->variant = variant;
   int status = created->pool.start(threads);
   if (status == Success && getWeightFileBytes() > 0)
     status = readWeightFile(weightsPath, created->weightFile);
@@ -209,10 +217,6 @@ extern "C" const char *vitattn_api_status_text(int status) {
   default:
     break;
   }
-  int position = 0;
-#define CPU_FEATURE(name, number, reg, bit, xcr0)                              \
-  if (status == MissingCPUFeature + position++)                                \
-    return "this CPU lacks " name "; compile the model with another --cpu";
-#include "vitattn/Runtime/CPUFeatures.def"
-  return getCommonStatusText(status);
+  const char *text = getMissingFeatureText(status);
+  return text ? text : getCommonStatusText(status);
 }

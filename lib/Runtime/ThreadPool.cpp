@@ -41,6 +41,15 @@ static int64_t getNanoseconds() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
+/// Slows a spinning thread down, for the sake of the others.
+static void relax() {
+#ifdef __aarch64__
+  __asm__ volatile("isb"); // Most cores ignore `yield`.
+#else
+  __builtin_ia32_pause();
+#endif
+}
+
 /// Spins until `isDone` or for a short while, and returns which.
 template <typename Predicate>
 static bool spinUntil(Predicate isDone) {
@@ -49,7 +58,7 @@ static bool spinUntil(Predicate isDone) {
     for (int spin = 0; spin < kSpinsPerClockRead; ++spin) {
       if (isDone())
         return true;
-      __builtin_ia32_pause();
+      relax();
     }
     int64_t now = getNanoseconds();
     if (deadline == 0)

@@ -1,9 +1,12 @@
-vitattn_add_library(VitAttnMachines CPU.cpp GPU.cpp)
+vitattn_add_library(VitAttnMachines Architecture.cpp CPU.cpp GPU.cpp
+  LINK VitAttnRuntimeBitcode
+)
 
 vitattn_add_library(VitAttnTarget
   CodeGeneration.cpp
   Header.cpp
   MachineCode.cpp
   PTX.cpp
-  LINK VitAttnMachines VitAttnDialect VitAttnRuntimeBitcode
+  Variants.cpp
+  LINK VitAttnMachines VitAttnDialect
 )

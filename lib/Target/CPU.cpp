@@ -4,6 +4,7 @@
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/X86TargetParser.h"
 
@@ -12,49 +13,84 @@
 using namespace mlir;
 using namespace mlir::vitattn;
 
-static constexpr StringLiteral kFeatureNames[] = {
-#define CPU_FEATURE(name, leaf, reg, bit, xcr0) name,
-#include "vitattn/Runtime/CPUFeatures.def"
-};
+using FeatureSet = llvm::StringMap<bool>;
 
-FailureOr<CPU> CPU::get(StringRef name, Location loc) {
-  CPU cpu;
-  llvm::StringMap<bool> has;
-  if (name == "native") {
-    cpu.name = llvm::sys::getHostCPUName();
-    has = llvm::sys::getHostCPUFeatures();
-  } else if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) !=
-             llvm::X86::CK_None) {
-    cpu.name = name;
-    SmallVector<StringRef> listed;
-    llvm::X86::getFeaturesForCPU(name, listed);
-    for (StringRef feature : listed) {
-      has[feature] = true;
-      llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/true, has);
-    }
-  } else {
+static FailureOr<FeatureSet> getX86Features(StringRef name, Location loc) {
+  if (llvm::X86::parseArchX86(name, /*Only64Bit=*/true) == llvm::X86::CK_None)
     return emitError(loc) << "unknown CPU '" << name << "'; use native, "
                           << "x86-64-v3 (AVX2), x86-64-v4 (AVX-512), or an "
-                          << "x86-64 name that clang's -march takes";
+                          << "x86-64 name that clang's -march takes"
+                          << (llvm::AArch64::parseCpu(name)
+                                  ? ", or add --triple=aarch64-linux-gnu"
+                                  : "");
+  FeatureSet has;
+  SmallVector<StringRef> listed;
+  llvm::X86::getFeaturesForCPU(name, listed);
+  for (StringRef feature : listed) {
+    has[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, /*Enabled=*/true, has);
   }
+  return has;
+}
 
+static FailureOr<FeatureSet> getAArch64Features(StringRef name, Location loc) {
+  std::optional<llvm::AArch64::CpuInfo> info = llvm::AArch64::parseCpu(name);
+  if (!info)
+    return emitError(loc) << "unknown AArch64 CPU '" << name << "'; use "
+                          << "generic (ARMv8-A), neoverse-n1, neoverse-v2, or "
+                          << "another name that clang's -mcpu takes";
+  llvm::AArch64::ExtensionSet extensions;
+  extensions.addCPUDefaults(*info);
+  std::vector<StringRef> listed;
+  extensions.toLLVMFeatureList(listed);
+  FeatureSet has;
+  for (StringRef feature : listed)
+    if (feature.consume_front("+"))
+      has[feature] = true;
+  return has;
+}
+
+FailureOr<CPU> CPU::get(StringRef name, Location loc) {
+  auto [prefix, rest] = name.split(':');
+  if (prefix == Architecture::aarch64.name && !rest.empty())
+    return get(Architecture::aarch64, rest, loc);
+  return get(Architecture::x86, name, loc);
+}
+
+FailureOr<CPU> CPU::get(const Architecture &architecture, StringRef name,
+                        Location loc) {
+  bool isNative = name == "native" && architecture.isHost();
+  FailureOr<FeatureSet> has = isNative ? llvm::sys::getHostCPUFeatures()
+                              : &architecture == &Architecture::x86
+                                  ? getX86Features(name, loc)
+                                  : getAArch64Features(name, loc);
+  if (failed(has))
+    return failure();
+
+  CPU cpu;
+  cpu.architecture = &architecture;
+  cpu.option = architecture.isHost() ? name.str()
+                                     : (architecture.name + ":" + name).str();
+  cpu.name = isNative ? llvm::sys::getHostCPUName() : name;
   SmallVector<std::string> enabled;
-  for (auto [bit, feature] : llvm::enumerate(kFeatureNames)) {
-    if (has.lookup(feature)) {
+  for (auto [bit, feature] : llvm::enumerate(architecture.features)) {
+    if (has->lookup(feature)) {
       enabled.push_back(("+" + feature).str());
       cpu.featureMask |= uint64_t(1) << bit;
     }
   }
   cpu.features = llvm::join(enabled, ",");
 
-  if (has.lookup("avx512vl")) {
+  if (cpu.has("avx512vl")) {
     cpu.lanes = 16;
     cpu.registers = 32;
     cpu.l2Bytes = 1 << 20;
-  } else if (has.lookup("avx")) {
+  } else if (cpu.has("avx")) {
     cpu.lanes = 8;
+  } else if (cpu.has("neon")) {
+    cpu.registers = 32;
   }
-  if (name == "native") {
+  if (isNative) {
     // Virtual machines may report no caches at all.
     cpu.l1Bytes = std::max(cpu.l1Bytes, sysconf(_SC_LEVEL1_DCACHE_SIZE));
     if (int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE); reported > 0)
@@ -66,6 +102,8 @@ FailureOr<CPU> CPU::get(StringRef name, Location loc) {
 bool CPU::has(StringRef feature) const {
   return llvm::is_contained(llvm::split(features, ','), ("+" + feature).str());
 }
+
+bool CPU::convertsHalves() const { return has("f16c") || has("neon"); }
 
 // A tile of r rows and v vectors does r * v multiply-adds for r + v loads, and
 // takes r * v + v + 1 registers. An eighth of the registers across, 6 x 2 of 16

@@ -2,9 +2,13 @@
 
 #include "CodeGeneration.h"
 
+#include "vitattn/Runtime/Workspace.h"
+
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 
@@ -32,6 +36,23 @@ vitattn::translate(Operation *module, llvm::LLVMContext &context,
     ir->setDataLayout(machine.createDataLayout());
   }
   return ir;
+}
+
+void vitattn::defineBytes(llvm::Module &module, StringRef name,
+                          ArrayRef<char> bytes) {
+  llvm::Constant *value =
+      llvm::ConstantDataArray::get(module.getContext(), bytes);
+  llvm::GlobalVariable *global =
+      module.getOrInsertGlobal(name, value->getType());
+  global->setInitializer(value);
+  global->setConstant(true);
+  global->setAlignment(llvm::Align(runtime::kCacheLine));
+}
+
+void vitattn::link(llvm::Module &module, std::unique_ptr<llvm::Module> other) {
+  [[maybe_unused]] bool failed =
+      llvm::Linker::linkModules(module, std::move(other));
+  assert(!failed && "the modules disagree");
 }
 
 void vitattn::optimize(llvm::Module &module, llvm::TargetMachine &machine,

@@ -18,6 +18,17 @@ std::unique_ptr<llvm::Module> translate(Operation *module,
                                         const llvm::TargetMachine &machine,
                                         StringRef name);
 
+template <typename T>
+ArrayRef<char> getBytes(const T &object) {
+  return {reinterpret_cast<const char *>(&object), sizeof(object)};
+}
+
+/// Defines a constant that is aligned to a cache line.
+void defineBytes(llvm::Module &module, StringRef name, ArrayRef<char> bytes);
+
+/// No symbol may be defined by both.
+void link(llvm::Module &module, std::unique_ptr<llvm::Module> other);
+
 /// Runs a pipeline, written as `opt -passes` takes it.
 void optimize(llvm::Module &module, llvm::TargetMachine &machine,
               StringRef pipeline);

@@ -4,23 +4,20 @@
 
 #include "CodeGeneration.h"
 #include "PTX.h"
+#include "Variants.h"
 
 #include "vitattn/Conversion/Passes.h"
-#include "vitattn/Runtime/Bitcode.h"
 #include "vitattn/Runtime/Workspace.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/Bitcode/BitcodeReader.h"
-#include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Linker/Linker.h"
 #include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
 
-static constexpr StringLiteral kTriple = "x86_64-unknown-linux-gnu";
 static constexpr StringLiteral kExportPrefix = "vitattn_api";
 
 /// Code reaches its data through 32-bit offsets.
@@ -33,11 +30,15 @@ static constexpr StringLiteral kPipeline =
     "reassociate,loop-mssa(loop-rotate,licm),loop(indvars),early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg,adce)";
 
-static std::unique_ptr<llvm::TargetMachine> createHostMachine() {
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
-  llvm::InitializeNativeTargetAsmParser();
-  return createMachine(kTriple, "x86-64", "");
+static std::unique_ptr<llvm::TargetMachine>
+createBaselineMachine(const Architecture &architecture) {
+  // By name, a back end that this LLVM lacks would not link.
+  llvm::InitializeAllTargetInfos();
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  llvm::InitializeAllAsmParsers();
+  return createMachine(architecture.triple, architecture.baselineCPU, "");
 }
 
 /// Removes the weights and returns them. LLVM's passes have no use for them,
@@ -68,29 +69,11 @@ static void targetKernels(llvm::Module &module, const CPU &cpu) {
   }
 }
 
-template <typename T>
-static ArrayRef<char> getBytes(const T &object) {
-  return {reinterpret_cast<const char *>(&object), sizeof(object)};
-}
-
-static void defineBytes(llvm::Module &module, StringRef name,
-                        ArrayRef<char> bytes) {
-  llvm::Constant *value =
-      llvm::ConstantDataArray::get(module.getContext(), bytes);
-  llvm::GlobalVariable *global =
-      module.getOrInsertGlobal(name, value->getType());
-  global->setInitializer(value);
-  global->setConstant(true);
-  global->setAlignment(llvm::Align(runtime::kCacheLine));
-}
-
 static void linkRuntime(llvm::Module &module, StringRef bitcode) {
   std::unique_ptr<llvm::Module> runtime = llvm::cantFail(
       llvm::parseBitcodeFile({bitcode, "runtime"}, module.getContext()));
   runtime->setTargetTriple(module.getTargetTriple());
-  [[maybe_unused]] bool failed =
-      llvm::Linker::linkModules(module, std::move(runtime));
-  assert(!failed && "the runtime and the generated code disagree");
+  link(module, std::move(runtime));
 }
 
 /// Exports the C interface under `name`, and hides all else, so that any number
@@ -121,11 +104,30 @@ static LogicalResult renameSymbols(llvm::Module &module, StringRef name,
   return success();
 }
 
-MachineCode::MachineCode()
-    : context(std::make_unique<llvm::LLVMContext>()),
-      machine(createHostMachine()) {}
+MachineCode::MachineCode(const Architecture &architecture)
+    : architecture(architecture),
+      context(std::make_unique<llvm::LLVMContext>()),
+      machine(createBaselineMachine(architecture)) {}
 
 MachineCode::~MachineCode() = default;
+
+uint64_t MachineCode::addWeights(AsmResourceBlob blob) {
+  ArrayRef<char> known = weights.getData(), added = blob.getData();
+  for (size_t offset : weightOffsets)
+    if (known.drop_front(offset).take_front(added.size()) == added)
+      return offset;
+
+  size_t offset = weightOffsets.emplace_back(weightBytes);
+  weightBytes += added.size();
+  if (offset > 0) {
+    AsmResourceBlob joined =
+        HeapAsmResourceBlob::allocate(weightBytes, runtime::kCacheLine);
+    llvm::copy(added, llvm::copy(known, joined.getMutableData().begin()));
+    blob = std::move(joined);
+  }
+  weights = std::move(blob);
+  return offset;
+}
 
 void MachineCode::attachWeights(StringRef name, bool externalWeights) {
   ArrayRef<char> embedded = weights.getData();
@@ -138,7 +140,7 @@ void MachineCode::attachWeights(StringRef name, bool externalWeights) {
   }
   defineBytes(*module, kWeightsSymbol, embedded);
   defineBytes(*module, "vitattn_model_weight_bytes",
-              getBytes(uint64_t(weights.getData().size())));
+              getBytes(uint64_t(weightBytes)));
   defineBytes(*module, "vitattn_model_file_header", getBytes(fileHeader));
   std::string file = (name + ".weights").str();
   defineBytes(*module, "vitattn_model_file_name",
@@ -152,29 +154,36 @@ void MachineCode::emitWeightFile(raw_ostream &os) const {
     os.write(bytes.data(), bytes.size());
 }
 
-std::unique_ptr<MachineCode> MachineCode::create(ModuleOp module,
-                                                 const CPU &cpu,
+std::unique_ptr<MachineCode> MachineCode::create(ArrayRef<LoweredModel> models,
                                                  const std::optional<GPU> &gpu,
                                                  StringRef name,
                                                  bool externalWeights) {
-  std::unique_ptr<MachineCode> code(new MachineCode);
-  code->weights = takeWeights(module);
-  if (gpu && failed(takePTX(module, *gpu, code->ptx)))
-    return nullptr;
-  code->module = translate(module, *code->context, *code->machine, name);
-  if (!code->module)
-    return nullptr;
+  const Architecture &architecture = *models.front().cpu.architecture;
+  std::unique_ptr<MachineCode> code(new MachineCode(architecture));
+  SmallVector<Variant> variants;
+  for (const auto &[module, cpu] : models) {
+    uint64_t weightOffset = code->addWeights(takeWeights(*module));
+    if (gpu && failed(takePTX(*module, *gpu, code->ptx)))
+      return nullptr;
+    std::unique_ptr<llvm::Module> ir =
+        translate(*module, *code->context, *code->machine, name);
+    if (!ir)
+      return nullptr;
+    targetKernels(*ir, cpu);
+    optimize(*ir, *code->machine, kPipeline);
+    variants.push_back({std::move(ir), cpu.featureMask, weightOffset});
+  }
+
+  code->module =
+      gpu ? std::move(variants.front().module) : linkVariants(variants);
   llvm::Module &ir = *code->module;
-  targetKernels(ir, cpu);
-  optimize(ir, *code->machine, kPipeline);
   if (gpu)
     defineBytes(ir, "vitattn_model_ptx",
                 {code->ptx.c_str(), code->ptx.size() + 1});
-  else
-    defineBytes(ir, "vitattn_model_features", getBytes(cpu.featureMask));
   code->attachWeights(name, externalWeights);
-  linkRuntime(ir, gpu ? runtime::getCUDABitcode() : runtime::getCPUBitcode());
-  if (failed(renameSymbols(ir, name, module.getLoc())))
+  runtime::Bitcode bitcode = architecture.getRuntime();
+  linkRuntime(ir, gpu ? bitcode.cuda : bitcode.cpu);
+  if (failed(renameSymbols(ir, name, models.front().module.get().getLoc())))
     return nullptr;
   return code;
 }

@@ -21,6 +21,8 @@ static constexpr StringLiteral kOverview =
   vitattn-compile vit.onnx -o vit.o
   vitattn-compile vit.onnx --attention-maps=last --report
   vitattn-compile layer.mlir -o liblayer.so --name=layer --cpu=x86-64-v3
+  vitattn-compile vit.onnx -o vit.o --cpu=x86-64-v3,x86-64-v4
+  vitattn-compile vit.onnx -o vit.o --triple=aarch64-linux-gnu
   vitattn-compile vit.onnx -o vit.o --target=cuda --gpu=sm_90a --precision=bf16
 )";
 
@@ -43,10 +45,11 @@ static FailureOr<std::string> chooseName(Location loc, StringRef given,
 static FailureOr<std::string> addSharedLibrary(OutputFiles &files, Location loc,
                                                MachineCode &code,
                                                StringRef output) {
-  llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName("cc");
+  StringRef program = code.getArchitecture().linker;
+  llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName(program);
   if (!linker)
-    return emitError(loc, "linking a .so needs 'cc'; install a C compiler, or "
-                          "ask for a .o");
+    return emitError(loc) << "linking a .so needs '" << program
+                          << "'; install that C compiler, or ask for a .o";
   OutputFiles scratch(loc.getContext());
   FailureOr<std::string> object =
       scratch.add(output, [&](llvm::raw_pwrite_stream &os) {

@@ -47,7 +47,7 @@ protected:
 private:
   enum class Target : uint8_t { CPU, CUDA };
 
-  llvm::cl::opt<std::string> name, cpu, scheduleFor, gpu, precision;
+  llvm::cl::opt<std::string> name, triple, cpu, scheduleFor, gpu, precision;
   llvm::cl::opt<Target> target;
   llvm::cl::opt<bool> noOptimize, remarks, requireFusion, externalWeights,
       noFuseLayers;

@@ -11,6 +11,7 @@
 
 namespace mlir::vitattn {
 
+/// Here `cpu` may list several CPUs, separated by commas.
 struct CompileOptions : PlanSettings {
   /// The prefix of the exported symbols: a C identifier.
   std::string name = "model";
@@ -27,6 +28,8 @@ struct CompileOptions : PlanSettings {
   /// Frees the model's weights as soon as they are packed. Any copy of the
   /// model loses them too.
   bool releaseWeights = false;
+  /// Empty for the host's.
+  std::string triple;
 };
 
 /// One run of a kernel, for profiles.
@@ -42,6 +45,8 @@ struct AttentionSummary {
   std::string whyNotFused;
 };
 
+/// With several CPUs, the figures are those of the most capable, except that
+/// `weightBytes` counts all.
 struct CompiledModel {
   ExtentSum getFlops() const;
 
@@ -49,6 +54,8 @@ struct CompiledModel {
   bool isForGPU = false;
   SmallVector<AttentionSummary, 0> attentions;
   SmallVector<Dispatch> dispatches;
+  /// The same for each further CPU, in order of preference.
+  SmallVector<SmallVector<Dispatch>, 0> fallbackDispatches;
   size_t kernelCount = 0;
   int64_t weightBytes = 0;
   ExtentSum workspaceBytes;

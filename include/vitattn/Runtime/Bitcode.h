@@ -7,9 +7,14 @@
 
 namespace mlir::vitattn::runtime {
 
-/// Returns the LLVM bitcode of a target's C interface.
-std::string_view getCPUBitcode();
-std::string_view getCUDABitcode();
+/// The C interface for each `--target`, as LLVM bitcode for one architecture.
+/// Both are empty if vitattn was built without that architecture's headers.
+struct Bitcode {
+  std::string_view cpu, cuda;
+};
+
+Bitcode getX86Bitcode();
+Bitcode getAArch64Bitcode();
 
 } // namespace mlir::vitattn::runtime
 

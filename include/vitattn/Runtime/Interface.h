@@ -31,6 +31,11 @@ struct Plan {
   const void *weights;
 };
 
+/// A model for several CPUs has a variant of its code for each. It gives up
+/// this entry of a plan's sizes to record the one chosen, so that all models'
+/// plans have one layout.
+inline constexpr int kVariantSlot = kMaxSizes - 1;
+
 struct Context;
 
 // The names follow the C interface.
