@@ -40,6 +40,15 @@ void vitattn::buildOptimizePipeline(OpPassManager &pm,
   graph.addPass(createNarrowWeightsPass());
 
   graph.addPass(createFuseEpiloguesPass());
+
+  // Remove work by identities of real arithmetic. Small gains would take the
+  // weights out of f16's narrow range.
+  graph.addPass(createDropMasksPass());
+  if (settings.precision != "f16")
+    graph.addPass(createFoldGainsPass());
+  graph.addPass(createFoldKVBiasesPass());
+  graph.addPass(createNarrowRowsPass());
+
   graph.addPass(createMergeQKVPass());
   graph.addPass(createComposeViewsPass());
   graph.addPass(createCSEPass());

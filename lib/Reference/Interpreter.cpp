@@ -171,6 +171,13 @@ static Results evaluateOp(ScaleOp op, Operands x) {
   return {scale(*x[0], op.getFactor())};
 }
 
+static Results evaluateOp(RescaleOp op, Operands x) {
+  Tensor result = x[1]->broadcast(getSizes(op));
+  for (auto [value, input] : llvm::zip_equal(result.values, x[0]->values))
+    value *= input;
+  return {result};
+}
+
 static Results evaluateOp(SoftmaxOp op, Operands x) {
   return {swapAxes(softmaxOfRows(swapAxes(*x[0], op.getAxis(), -1)),
                    op.getAxis(), -1)};
@@ -279,10 +286,11 @@ static Results evaluateOp(PackOp, Operands x) { return {*x[0]}; }
 
 Results reference::evaluate(Operation *op, Operands operands) {
   return TypeSwitch<Operation *, Results>(op)
-      .Case<arith::ConstantOp, LinearOp, MatmulOp, ScaleOp, SoftmaxOp,
-            LayerNormOp, ReduceOp, ElementwiseOp, AttentionOp, ReshapeOp,
-            TransposeOp, SplitOp, SliceOp, BroadcastOp, ViewOp, ConcatOp,
-            PackOp>([&](auto typed) { return evaluateOp(typed, operands); })
+      .Case<arith::ConstantOp, LinearOp, MatmulOp, ScaleOp, RescaleOp,
+            SoftmaxOp, LayerNormOp, ReduceOp, ElementwiseOp, AttentionOp,
+            ReshapeOp, TransposeOp, SplitOp, SliceOp, BroadcastOp, ViewOp,
+            ConcatOp, PackOp>(
+          [&](auto typed) { return evaluateOp(typed, operands); })
       .DefaultUnreachable("not an op of a verified graph");
 }
 

@@ -29,6 +29,18 @@ assert get_report(model)["sizes"] == ["batch", "tokens"]
 assert get_report(model, "--dim=batch=8")["inputs"][0]["shape"] == [8, "tokens", 100]
 expect_close(run(model, [x[2:3]]), [y[2:3], p[2:3]], "one sample")
 
+# DeiT's heads read two tokens, so its last block has two queries, unless its
+# whole map is asked for.
+model, inputs, _ = load_case("deit")
+for flags, queries in [
+    ([], [32, 2]),
+    (["--attention-maps=all", "--attention-map-form=class"], [32, 2]),
+    (["--attention-maps=last"], [32, 32]),
+]:
+    report = get_report(model, "--require-fusion", *flags)
+    assert [attention["queries"] for attention in report["attentions"]] == queries
+    run(model, inputs, "--check", *flags)
+
 # The second block adds dispatches, but no kernels.
 report = get_report(MODELS / "hf_vit" / "model.onnx")
 assert report["kernels"] <= report["dispatches"] - 7, report

@@ -9,6 +9,7 @@ add_executable(vitattn-unit-tests
   LayoutTest.cpp
   PitfallTest.cpp
   ReferenceTest.cpp
+  RewriteTest.cpp
 )
 vitattn_configure(vitattn-unit-tests
   VitAttnDriver VitAttnThreadPool GTest::gtest_main)

@@ -46,18 +46,6 @@ static int64_t getStoredBytes(Value weight) {
   return count * getElementBytes(weight);
 }
 
-/// Returns the offset of each index of `dimension`, in order.
-static std::vector<int64_t> listOffsets(const Dimension &dimension) {
-  std::vector<int64_t> offsets{0};
-  for (const Step &step : llvm::reverse(dimension.getSteps())) {
-    size_t inner = offsets.size();
-    offsets.resize(inner * step.size.getFactor());
-    for (size_t index = inner; index < offsets.size(); ++index)
-      offsets[index] = offsets[index - inner] + step.stride.getFactor();
-  }
-  return offsets;
-}
-
 /// Copies `source` as the matrix whose columns are its axes from `axis` on.
 /// Each `panelWidth` columns go to their own panel, with rows `rowStride`
 /// elements apart.
@@ -90,14 +78,16 @@ static void copyMatrix(int64_t bytes, const Elements &source, int64_t axis,
 
 static Elements read(Value weight);
 
-/// Returns a constant's bytes, if they are in the form that kernels read.
-static std::optional<ArrayRef<char>> getRawData(arith::ConstantOp constant) {
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue()))
-    return resource.getData();
-  auto dense = cast<DenseElementsAttr>(constant.getValue());
-  if (dense.getElementType().isInteger(1))
-    return std::nullopt;
-  return dense.getRawData();
+/// Multiplies the row-major `elements` of `shape` by `factors`, broadcast.
+static void multiply(float *elements, ArrayRef<Extent> shape,
+                     const Elements &factors) {
+  int64_t lastAxis = std::max<int64_t>(llvm::size(shape) - 1, 0);
+  Layout layout = factors.layout.broadcast(shape).asMatrices(0, lastAxis);
+  std::vector<int64_t> columns = listOffsets(layout[exec::Columns]);
+  int64_t offset = layout.getOffset().estimate(1);
+  for (int64_t row : listOffsets(layout[exec::Rows]))
+    for (int64_t column : columns)
+      *elements++ *= readFloat(factors.data, offset + row + column);
 }
 
 /// Stores `weight` in zeroed memory at `target`.
@@ -126,13 +116,14 @@ static void write(Value weight, char *target) {
       target += countFrom(getShape(input), axis) * bytes;
     }
   } else {
-    auto scale = cast<ScaleOp>(op);
     int64_t axis = llvm::size(shape) / 2;
-    copyMatrix(bytes, read(scale.getInput()), axis, target,
+    copyMatrix(bytes, read(op->getOperand(0)), axis, target,
                countFrom(shape, axis));
-    float factor = scale.getFactor().convertToFloat();
-    for (float &element :
-         MutableArrayRef(reinterpret_cast<float *>(target), size / bytes))
+    auto *elements = reinterpret_cast<float *>(target);
+    if (auto rescale = dyn_cast<RescaleOp>(op))
+      return multiply(elements, shape, read(rescale.getFactors()));
+    float factor = cast<ScaleOp>(op).getFactor().convertToFloat();
+    for (float &element : MutableArrayRef(elements, size / bytes))
       element *= factor;
   }
 }

@@ -128,6 +128,14 @@ func.func @f(%w: tensor<2x3xf32>) {
 
 // -----
 
+func.func @f(%w: tensor<2x3xf32>, %gain: tensor<2xf32>) {
+  // expected-error @+1 {{expected the factors to broadcast to [2, 3], but got [2]}}
+  %0 = vitattn.rescale %w, %gain : (tensor<2x3xf32>, tensor<2xf32>) -> tensor<2x3xf32>
+  return
+}
+
+// -----
+
 func.func @f(%q: tensor<2x4xf32>, %k: tensor<3x4xf32>) {
   // expected-error @+1 {{expected the number of values to be 3, but got 2}}
   %0 = vitattn.attention %q, %k, %q {scale = 1.0 : f32} : (tensor<2x4xf32>, tensor<3x4xf32>, tensor<2x4xf32>) -> tensor<2x4xf32>

@@ -117,6 +117,17 @@ OpFoldResult ScaleOp::fold(FoldAdaptor) {
 }
 
 //===----------------------------------------------------------------------===//
+// RescaleOp
+//===----------------------------------------------------------------------===//
+
+FailureOr<Shapes> RescaleOp::inferShapes(ShapeChecker &check) {
+  Shape shape = getShape(getInput());
+  if (failed(check.broadcastTo(getFactors(), shape, "the factors")))
+    return failure();
+  return Shapes{shape};
+}
+
+//===----------------------------------------------------------------------===//
 // SoftmaxOp
 //===----------------------------------------------------------------------===//
 

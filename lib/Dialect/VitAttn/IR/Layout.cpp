@@ -46,6 +46,17 @@ int64_t Dimension::getRunLength(int64_t limit) const {
   return isSplit() ? std::gcd(steps.back().size.getFactor(), limit) : limit;
 }
 
+std::vector<int64_t> vitattn::listOffsets(const Dimension &dimension) {
+  std::vector<int64_t> offsets{0};
+  for (const Step &step : llvm::reverse(dimension.getSteps())) {
+    size_t inner = offsets.size();
+    offsets.resize(inner * step.size.getFactor());
+    for (size_t index = inner; index < offsets.size(); ++index)
+      offsets[index] = offsets[index - inner] + step.stride.getFactor();
+  }
+  return offsets;
+}
+
 //===----------------------------------------------------------------------===//
 // Layout
 //===----------------------------------------------------------------------===//

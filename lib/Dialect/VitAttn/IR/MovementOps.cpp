@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <ranges>
@@ -43,7 +44,8 @@ static bool isWeightWithin(Value tensor, int depth) {
   Operation *op = tensor.getDefiningOp();
   if (isa_and_present<arith::ConstantOp, PackOp>(op))
     return true;
-  return depth > 0 && isa_and_present<ViewOpInterface, ConcatOp, ScaleOp>(op) &&
+  return depth > 0 &&
+         isa_and_present<ViewOpInterface, ConcatOp, ScaleOp, RescaleOp>(op) &&
          cast<ShapedType>(tensor.getType()).hasStaticShape() &&
          llvm::all_of(op->getOperands(), [&](Value operand) {
            return isWeightWithin(operand, depth - 1);
@@ -52,6 +54,16 @@ static bool isWeightWithin(Value tensor, int depth) {
 
 bool vitattn::isWeight(Value tensor) {
   return isWeightWithin(tensor, kMaxWeightDepth);
+}
+
+std::optional<ArrayRef<char>> vitattn::getRawData(Value constant) {
+  Attribute value = constant.getDefiningOp<arith::ConstantOp>().getValue();
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value))
+    return resource.getData();
+  auto dense = cast<DenseElementsAttr>(value);
+  if (dense.getElementType().isInteger(1))
+    return std::nullopt;
+  return dense.getRawData();
 }
 
 static Layout getDenseInput(Operation *op) {

@@ -78,7 +78,7 @@ Value vitattn::inlineScalarRegion(OpBuilder &builder, Region &region,
 }
 
 bool vitattn::isPointwise(Operation *op) {
-  return isa_and_present<ElementwiseOp, ScaleOp>(op);
+  return isa_and_present<ElementwiseOp, ScaleOp, RescaleOp>(op);
 }
 
 template <typename Cast>
@@ -96,6 +96,9 @@ bool vitattn::isNarrowing(Operation *op) { return isCast<arith::TruncFOp>(op); }
 
 Value vitattn::inlinePointwise(OpBuilder &builder, Operation *op,
                                ValueRange arguments) {
+  if (isa<RescaleOp>(op))
+    return arith::MulFOp::create(builder, op->getLoc(), arguments[0],
+                                 arguments[1]);
   auto scale = dyn_cast<ScaleOp>(op);
   if (!scale)
     return inlineScalarRegion(builder, cast<ElementwiseOp>(op).getBody(),

@@ -4,6 +4,9 @@ vitattn_add_library(VitAttnTransforms
   AttentionSites.cpp
   ComposeViews.cpp
   Decompose.cpp
+  DropMasks.cpp
+  FoldGains.cpp
+  FoldKVBiases.cpp
   FoldScales.cpp
   FuseAttention.cpp
   FuseElementwise.cpp
@@ -12,9 +15,11 @@ vitattn_add_library(VitAttnTransforms
   Graph.cpp
   MergeQKV.cpp
   NameSizes.cpp
+  NarrowRows.cpp
   NarrowWeights.cpp
   PackWeights.cpp
   Rewriting.cpp
+  WeightValues.cpp
   WidenFloats.cpp
   LINK VitAttnMachines VitAttnDialect
 )

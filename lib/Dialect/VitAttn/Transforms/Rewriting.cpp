@@ -57,6 +57,34 @@ Operation *vitattn::getOnlyUser(Value value) {
              : *value.user_begin();
 }
 
+void vitattn::pruneFusedRegion(Region &region, MutableOperandRange extras) {
+  if (region.empty())
+    return;
+  Block &body = region.front();
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  for (unsigned index = extras.size(); index > 0; --index) {
+    if (body.getArgument(index).use_empty()) {
+      body.eraseArgument(index);
+      extras.erase(index - 1);
+    }
+  }
+  if (body.getTerminator()->getOperand(0) == body.getArgument(0))
+    body.erase();
+}
+
+std::optional<Layout> vitattn::getRowIndices(const Layout &view,
+                                             ArrayRef<Extent> shape) {
+  return view.compose(Layout({Dimension(getElementCount(shape.drop_back()), 1),
+                              Dimension(shape.back(), 0)}));
+}
+
+std::optional<Layout> vitattn::getColumnIndices(const Layout &view,
+                                                ArrayRef<Extent> shape) {
+  return view.compose(Layout::getDense(shape.back()).broadcast(shape));
+}
+
 LogicalResult vitattn::rewriteGraph(func::FuncOp function,
                                     RewritePatternSet patterns) {
   if (failed(verifyNamedGraph(function)))

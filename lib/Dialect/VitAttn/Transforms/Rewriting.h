@@ -33,6 +33,16 @@ size_t countScalarOps(Operation *op);
 /// Returns the one op that uses `value`, however often, or null.
 Operation *getOnlyUser(Value value);
 
+/// Removes the `extras` that a fused `region` does not use, and the region if
+/// it then does nothing.
+void pruneFusedRegion(Region &region, MutableOperandRange extras);
+
+/// Takes `view` as a view of a row-major tensor of `shape`, and returns the row
+/// or the column that each of its elements comes from, if that is strided.
+std::optional<Layout> getRowIndices(const Layout &view, ArrayRef<Extent> shape);
+std::optional<Layout> getColumnIndices(const Layout &view,
+                                       ArrayRef<Extent> shape);
+
 /// Checks the graph and applies `patterns` until nothing changes.
 LogicalResult rewriteGraph(func::FuncOp function, RewritePatternSet patterns);
 

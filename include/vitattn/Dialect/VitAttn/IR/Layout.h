@@ -5,6 +5,8 @@
 
 #include "vitattn/Dialect/VitAttn/IR/Extent.h"
 
+#include <vector>
+
 namespace mlir::vitattn {
 
 /// `size` elements that lie `stride` elements apart.
@@ -44,6 +46,9 @@ public:
 private:
   SmallVector<Step, 1> steps;
 };
+
+/// Returns the offset of each index of a constant `dimension`, in order.
+std::vector<int64_t> listOffsets(const Dimension &dimension);
 
 /// Maps the indices of a tensor to positions in a flat array.
 class Layout {

@@ -28,7 +28,7 @@ Value inlineScalarRegion(OpBuilder &builder, Region &region,
                          ValueRange arguments);
 
 /// Returns true for the ops that are a scalar function of their broadcast
-/// operands: elementwise and scale.
+/// operands: elementwise, scale and rescale.
 bool isPointwise(Operation *op);
 
 /// Returns true for an elementwise op that only widens a 16-bit float to f32,

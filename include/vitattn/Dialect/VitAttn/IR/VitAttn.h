@@ -48,6 +48,16 @@ int64_t getPanelWidth(Value tensor);
 /// view, concatenation, scaling or packing of such tensors.
 bool isWeight(Value tensor);
 
+/// Returns the bytes of a constant, unless they are booleans packed as bits. A
+/// splat has one element.
+std::optional<ArrayRef<char>> getRawData(Value constant);
+/// Returns element `index` of such bytes, which need not be aligned.
+inline float readFloat(const char *bytes, int64_t index) {
+  float value = 0;
+  std::memcpy(&value, bytes + index * sizeof(float), sizeof(float));
+  return value;
+}
+
 /// Returns the layout of `tensor` in its op's operand, if that op is a view.
 std::optional<Layout> getViewLayout(Value tensor);
 

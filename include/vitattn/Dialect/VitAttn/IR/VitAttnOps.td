@@ -105,6 +105,24 @@ def VitAttn_ScaleOp : VitAttn_Op<"scale", [SameOperandsAndResultElementType]> {
   let hasFolder = 1;
 }
 
+def VitAttn_RescaleOp : VitAttn_Op<"rescale", [SameOperandsAndResultElementType]> {
+  let summary = "Multiplies by a tensor of factors";
+  let description = [{
+    ```
+    result[...] = input[...] * factors[...]
+    ```
+
+    The factors broadcast to the input. Unlike an elementwise product, this one
+    is a weight if both operands are, and is then evaluated at compile time.
+
+    ```mlir
+    %v = vitattn.rescale %w, %gain : (tensor<96x288xf32>, tensor<96x1xf32>) -> tensor<96x288xf32>
+    ```
+  }];
+  let arguments = (ins VitAttn_FloatTensor:$input, VitAttn_FloatTensor:$factors);
+  let results = (outs VitAttn_FloatTensor:$result);
+}
+
 def VitAttn_SoftmaxOp : VitAttn_Op<"softmax"> {
   let summary = "Normalises exponentials along one axis";
   let description = [{

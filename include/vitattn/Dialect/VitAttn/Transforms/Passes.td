@@ -113,6 +113,43 @@ def FuseEpiloguesPass : VitAttn_Pass<"fuse-epilogues"> {
   }];
 }
 
+def DropMasksPass : VitAttn_Pass<"drop-masks"> {
+  let summary = "Remove constant masks that mask nothing";
+  let description = [{
+    A bias or mask of an attention that repeats one constant becomes a scalar.
+    Adding zero and selecting by a constant condition then disappear.
+  }];
+}
+
+def FoldGainsPass : VitAttn_Pass<"fold-gains"> {
+  let summary = "Fold gains and shifts into the weights of a linear";
+  let description = [{
+    A layer norm's gain and shift move into the constant weights and biases of
+    its users, if all of those are linears. So does a gain at the start of a
+    linear's own epilogue, such as LayerScale. Nothing moves unless the new
+    weights are finite.
+  }];
+}
+
+def FoldKVBiasesPass : VitAttn_Pass<"fold-kv-biases"> {
+  let summary = "Remove the biases of keys and values";
+  let description = [{
+    A constant bias on the keys cancels in the softmax, if the scores are only
+    added to or masked by minus infinity. One on the values moves into the bias
+    of the next linear, unless the attention has `zero_nan_rows`.
+  }];
+}
+
+def NarrowRowsPass : VitAttn_Pass<"narrow-rows"> {
+  let summary = "Compute only the rows that are read";
+  let description = [{
+    A linear, layer norm, elementwise op or attention of which views read at
+    most half the rows computes only those, and so reads fewer rows itself. When
+    only the class token is read, the last block keeps its keys and values and
+    does all else for one token.
+  }];
+}
+
 def MergeQKVPass : VitAttn_Pass<"merge-qkv"> {
   let summary = "Merge projections of one input into one linear";
   let description = [{
