@@ -10,6 +10,7 @@ add_executable(vitattn-unit-tests
   PitfallTest.cpp
   PrecisionTest.cpp
   ReferenceTest.cpp
+  RewriteTest.cpp
 )
 vitattn_configure(vitattn-unit-tests
   VitAttnDriver VitAttnThreadPool GTest::gtest_main)
