@@ -94,10 +94,11 @@ CompileFlags::CompileFlags()
                   cl::desc("Use another CPU's tiles and vector width")),
       gpu("gpu", cl::init("sm_80"), cl::value_desc("GPU"), cl::cat(category),
           cl::desc("sm_80 (default; Ampere and later) or sm_90a (H100, H200)")),
-      precision("precision", cl::init("f32"), cl::value_desc("TYPE"),
-                cl::cat(category),
-                cl::desc("The factors of products: f32 (default), or on a GPU "
-                         "bf16 or f16")),
+      precision(
+          "precision", cl::init("f32"), cl::value_desc("TYPE"),
+          cl::cat(category),
+          cl::desc(
+              "The factors of products: f32 (default), i16, bf16, f16 or i8")),
       target("target", cl::desc("Where the model runs"), cl::cat(category),
              cl::values(clEnumValN(Target::CPU, "cpu", "a CPU (default)"),
                         clEnumValN(Target::CUDA, "cuda", "an NVIDIA GPU"))),

@@ -2,6 +2,7 @@
 
 #include "vitattn/Driver/Compiler.h"
 
+#include "vitattn/Conversion/Passes.h"
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 #include "vitattn/Dialect/VitAttn/Transforms/AttentionSites.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
@@ -134,10 +135,13 @@ static LogicalResult summarizeAttentions(func::FuncOp function,
 static void summarizeProgram(ModuleOp module, CompiledModel &compiled) {
   SymbolTable symbols(module);
   exec::ProgramOp program = *module.getOps<exec::ProgramOp>().begin();
-  for (auto op : program.getOps<exec::DispatchOp>())
-    compiled.dispatches.push_back(
-        {op.getKernel().str(),
-         symbols.lookup<exec::KernelOpInterface>(op.getKernel()).getFlops()});
+  for (auto op : program.getOps<exec::DispatchOp>()) {
+    auto kernel = symbols.lookup<exec::KernelOpInterface>(op.getKernel());
+    if (!program.getGpu() && !exec::getFactorType(kernel).isF32())
+      compiled.dispatches.push_back(
+          {(op.getKernel() + kNarrowingSuffix).str(), {}});
+    compiled.dispatches.push_back({op.getKernel().str(), kernel.getFlops()});
+  }
   compiled.kernelCount =
       llvm::range_size(module.getOps<exec::KernelOpInterface>());
   compiled.workspaceBytes = program.getWorkspaceAttr().getValue();

@@ -153,8 +153,8 @@ ArrayRef<Mode> test::getModes() { return ArrayRef(kModes).take_front(7); }
 ArrayRef<Mode> test::getGPUModes() { return ArrayRef(kModes).drop_front(5); }
 
 SmallVector<Mode, 2> test::getNarrowModes(StringRef precision) {
-  return {{"native", "", true, "", precision.str()},
-          {"native", "znver4", true, "", precision.str()}};
+  return {{"native", "", true, "", precision},
+          {"native", "znver4", true, "", precision}};
 }
 
 double Mode::getTolerance() const { return getErrorBound(precision); }

@@ -52,11 +52,16 @@ private:
 
 /// A way to compile a model.
 struct Mode {
+  Mode(StringRef cpu, StringRef scheduleFor, bool optimize, StringRef gpu = "",
+       StringRef precision = "f32")
+      : cpu(cpu), scheduleFor(scheduleFor), optimize(optimize), gpu(gpu),
+        precision(precision) {}
+
   std::string cpu, scheduleFor;
-  bool optimize = true;
+  bool optimize;
   /// A GPU's kernels run on the emulator.
-  std::string gpu = "", precision = "f32";
-  SmallVector<int64_t> matmulTile = {}, attentionTile = {};
+  std::string gpu, precision;
+  SmallVector<int64_t> matmulTile, attentionTile;
 
   double getTolerance() const;
 };

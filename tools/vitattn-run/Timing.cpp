@@ -96,8 +96,8 @@ int vitattn::printProfile(const Executable &model, const Arguments &arguments,
   }
   kernels["total"] = all;
 
-  constexpr const char *kRow = "{0,-14} {1,5} {2,10:f4} {3,7:p1} {4,8}\n";
-  llvm::outs() << llvm::formatv("{0,-14} {1,5} {2,10} {3,7} {4,8}\n", "kernel",
+  constexpr const char *kRow = "{0,-20} {1,5} {2,10:f4} {3,7:p1} {4,8}\n";
+  llvm::outs() << llvm::formatv("{0,-20} {1,5} {2,10} {3,7} {4,8}\n", "kernel",
                                 "runs", "ms", "share", "GFLOP/s");
   for (const auto &[name, total] : kernels) {
     std::string rate =

@@ -32,7 +32,7 @@ struct CompileOptions : PlanSettings {
   std::string triple;
 };
 
-/// One run of a kernel, for profiles.
+/// One run of a kernel, or of the step that narrows its factors, for profiles.
 struct Dispatch {
   std::string kernel;
   ExtentSum flops;

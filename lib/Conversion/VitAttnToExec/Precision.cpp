@@ -40,10 +40,12 @@ FailureOr<Precision> Precision::get(StringRef name, StringRef cpu,
   if (isForGPU || factor.isF32())
     return Precision(factor, isForGPU);
 
-  // Every CPU multiplies i16 faster than f32.
   FailureOr<CPU> target = CPU::get(cpu, loc);
   if (failed(target))
     return failure();
+  // Every x86-64 multiplies i16 faster than f32, but NEON does not.
+  if (target->has("neon"))
+    return Precision(types.getF32Type(), isForGPU);
   bool isNative = (factor.isBF16() && target->has("avx512bf16")) ||
                   (factor.isInteger(8) && target->has("avx2"));
   return Precision(isNative ? factor : types.getI16Type(), isForGPU);
