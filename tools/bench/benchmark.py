@@ -1,94 +1,164 @@
-"""Times vitattn beside PyTorch and ONNX Runtime, and checks every result."""
+"""Times vitattn beside its peers, and checks every result."""
 
-import argparse
-import ctypes
-import subprocess
+import shlex
 import sys
 import tempfile
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from argparse import Namespace
 from pathlib import Path
 
-import numpy as np
-import torch
+import cache
+import cpu
+import derived
+import report
+from contender import Contender, prepare, summarize
+from contest import run_contest
+from engine import Engine
+from engine_vitattn import Vitattn
+from engines import list_engines
+from footprint import measure_footprints
 from layer import Layer
 from model import Model
-from report import Result, replace_section, to_markdown
-from timing import measure
-from workload import Array, Call, Workload
+from options import parse_options
+from random_layers import draw_layers
+from records import OURS, RIVALS, Results
+from workload import Workload
 
-HERE = Path(__file__).resolve().parent
-PAGE = HERE.parents[1] / "docs" / "performance.md"
-
-
-def build_ceiling(folder: Path) -> Callable[[int], float]:
-    library = folder / "ceiling.so"
-    flags = ["-O2", "-march=native", "-shared", "-fPIC", "-pthread"]
-    subprocess.run(["cc", *flags, HERE / "ceiling.c", "-o", library], check=True)
-    function = ctypes.CDLL(str(library)).runCeiling
-    function.restype = ctypes.c_double
-    return function
+PAGE = cache.HERE.parents[1] / "docs" / "performance.md"
+CHART = PAGE.with_suffix(".svg")
 
 
-def get_error(call: Call, expected: Sequence[Array]) -> float:
-    errors = [
-        np.linalg.norm(np.asarray(output) - wanted) / np.linalg.norm(wanted)
-        for output, wanted in zip(call(), expected, strict=True)
-    ]
-    return float(np.max(errors))
+def select_engines(options: Namespace) -> list[Engine]:
+    return [e for e in list_engines(options.flags) if e.name not in options.skip]
 
 
-def run(workload: Workload, threads: Sequence[int], rounds: int) -> Iterator[Result]:
-    expected = workload.get_expected()
-    with tempfile.TemporaryDirectory() as folder:
-        run_ceiling = build_ceiling(Path(folder))
-        flops = workload.count_flops(Path(folder))
-        for count in threads:
-            torch.set_num_threads(count)
-            calls = workload.get_contenders(count, Path(folder))
-            errors = {name: get_error(call, expected) for name, call in calls.items()}
-            for name, error in errors.items():
-                if not error <= workload.tolerance:
-                    sys.exit(f"error: {name} is {error:.1e} off on {workload.name}")
-
-            times = measure({**calls, "ceiling": partial(run_ceiling, count)}, rounds)
-            ceiling = run_ceiling(count) / times.pop("ceiling")
-            result = Result(
-                workload.name, count, flops, times, errors["vitattn"], ceiling
-            )
-            print(f"| {count} {result.to_row()}", file=sys.stderr)
-            yield result
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
-    parser.add_argument("--shapes", type=Path, default=HERE / "shapes.toml")
-    parser.add_argument("--only", default="", help="time names that hold this text")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=7, help="turns for each engine")
-    parser.add_argument("--write", action="store_true", help=f"update {PAGE.name}")
-    options = parser.parse_args()
-
+def select_workloads(options: Namespace) -> list[tuple[str, Workload]]:
+    """Returns each with the name of its section."""
+    if options.random:
+        print(f"The seed is {options.seed}.")
+        return [("layers", w) for w in draw_layers(options.random, options.seed)]
     shapes = tomllib.loads(options.shapes.read_text(encoding="utf-8-sig"))
-    sections: dict[str, list[Workload]] = {
-        "layers": [Layer(**fields) for fields in shapes.get("layers", [])],
-        "models": [Model(**fields) for fields in shapes.get("models", [])],
-    }
-    for section, workloads in sections.items():
-        results = [
-            result
-            for workload in workloads
-            if options.only.lower() in f"{section} {workload.name}".lower()
-            for result in run(workload, options.threads, options.rounds)
-        ]
-        if not results:
+    workloads: list[tuple[str, Workload]] = [
+        *(("layers", Layer(**fields)) for fields in shapes.get("layers", [])),
+        *(("models", Model(**fields)) for fields in shapes.get("models", [])),
+    ]
+    only = options.only.lower()
+    return [(s, w) for s, w in workloads if only in f"{s} {w.name}".lower()]
+
+
+def prepare_contenders(
+    options: Namespace, workload: Workload, engines: list[Engine], threads: int
+) -> list[Contender]:
+    rivals = [RIVALS[precision] for precision in options.precisions]
+    return [
+        prepare(workload, engine, setting)
+        for engine in engines
+        for precision in engine.precisions
+        if precision in (options.precisions if engine.name == OURS else rivals)
+        for setting in engine.list_settings(workload, precision, threads)
+    ]
+
+
+def fill_cache(options: Namespace) -> None:
+    """Goes engine by engine, so that the quick ones are soon ready for a run."""
+    workloads = [workload for _, workload in select_workloads(options)]
+    for engine in select_engines(options):
+        for workload in workloads:
+            derived.get_flops(workload)
+            for threads in options.threads:
+                prepare_contenders(options, workload, [engine], threads)
+        print(f"{engine.name} is ready.", flush=True)
+
+
+def time_workloads(options: Namespace, results: Results) -> list[str]:
+    """Returns vitattn's failures."""
+    engines, failures = select_engines(options), []
+    for section, workload in select_workloads(options):
+        for threads in options.threads:
+            field = prepare_contenders(options, workload, engines, threads)
+            contest = run_contest(section, workload, field, threads, options.rounds)
+            results.contests.append(contest)
+            print(*report.to_row(results, contest).values(), sep=" | ", flush=True)
+            failures += [
+                f"{workload.name} in {entry.precision}: {entry.obstacle}"
+                for entry in contest.entries
+                if entry.engine == OURS and entry.obstacle
+            ]
+            if workload.footprint and threads == max(options.threads):
+                results.footprints += measure_footprints(workload, field, contest)
+            results.save(options.json)
+    return failures
+
+
+def check_trained_models(options: Namespace, results: Results) -> list[str]:
+    """Returns vitattn's failures."""
+    # These are slow to import, and every build's process imports this module.
+    from agreement import measure_accuracy
+    from trained_model import TRAINED_MODELS
+
+    engine, threads, failures = Vitattn(options.flags), max(options.threads), []
+    for model in TRAINED_MODELS:
+        if options.only.lower() not in model.name:
             continue
-        print(table := to_markdown(results))
-        if options.write:
-            replace_section(PAGE, section, table)
+        model.prepare(options.crops)
+        for precision in [] if options.prepare else options.precisions:
+            print(f"running {model.name} in {precision}", flush=True)
+            try:
+                result = measure_accuracy(
+                    model, engine, precision, options.crops, threads
+                )
+            except RuntimeError as error:
+                failures.append(f"{model.name} in {precision}: {summarize(error)}")
+                continue
+            results.accuracies.append(result)
+            results.save(options.json)
+    return failures
+
+
+def publish(options: Namespace, results: Results) -> None:
+    blocks = report.to_blocks(results)
+    print("", *blocks.values(), sep="\n\n")
+    if options.random:
+        print(f"\n{report.list_worst(results)}")
+    if not options.write:
+        return
+    if results.contests:
+        from chart import draw_chart
+
+        draw_chart(results, CHART)
+        blocks["summary"] += f"\n\n![The speed-up on each workload]({CHART.name})"
+    for block, text in blocks.items():
+        report.replace_block(PAGE, block, text)
+
+
+def main() -> int:
+    options = parse_options()
+    if options.sources:
+        publish(options, Results.load(options.sources))
+        return 0
+
+    versions = {engine.name: engine.get_version() for engine in select_engines(options)}
+    flags = shlex.join(options.flags)
+    results = Results(cpu.describe(), cpu.HAS_BF16, cpu.HAS_VNNI, versions, flags)
+    failures = []
+    with tempfile.TemporaryDirectory() as scratch:
+        # Random shapes will not come again.
+        cache.set_root(Path(scratch) if options.random else options.cache)
+        if options.accuracy:
+            failures = check_trained_models(options, results)
+        elif options.prepare:
+            fill_cache(options)
+        else:
+            failures = time_workloads(options, results)
+    if results.contests or results.accuracies:
+        publish(options, results)
+        print(f"\nThe raw results are in {options.json}.")
+    elif not options.prepare and not failures:
+        failures = [f"no name holds '{options.only}'"]
+    for failure in dict.fromkeys(failures):
+        print(f"error: {failure}", file=sys.stderr)
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
-    with torch.no_grad():
-        main()
+    sys.exit(main())

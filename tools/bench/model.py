@@ -1,18 +1,17 @@
 """A whole model from timm, with seeded random weights."""
 
-import copy
-import json
-import subprocess
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import cache
+import derived
 import numpy as np
 import timm
 import torch
-from runners import TOOLS, Vitattn, onnx_runtime
-from workload import Array, Call
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+from workload import Array
 
 
 @dataclass(frozen=True)
@@ -21,12 +20,42 @@ class Model:
     timm_name: str
     resolution: int = 224
     batch: int = 1
-    # Export with a symbolic batch, which each engine is given only when it runs.
+    # Give vitattn the batch only when it runs. The peers always know it.
     run_time_batch: bool = False
-    tolerance: float = 5e-5
+    footprint: bool = False
+
+    error_allowance = 5.0
+    attentions = ("timm",)
+
+    @property
+    def subject(self) -> str:
+        return f"{self.timm_name} {self.resolution} {self.batch}"
+
+    @property
+    def key(self) -> str:
+        versions = cache.get_versions("numpy", "timm")
+        return cache.digest(cache.digest_code("model"), versions)
+
+    @property
+    def run_time_sizes(self) -> list[int]:
+        return [self.batch] * self.run_time_batch
 
     @cached_property
-    def module(self) -> torch.nn.Module:
+    def x(self) -> Array:
+        shape = (self.batch, 3, self.resolution, self.resolution)
+        return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+    def count_flops(self) -> int:
+        module = self.make_module()
+        # The counter cannot see into the CPU's fused attention.
+        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+            module(torch.from_numpy(self.x))
+        return int(counter.get_total_flops())
+
+    def get_expected(self) -> list[Array]:
+        return [self.make_module().double()(torch.from_numpy(self.x).double()).numpy()]
+
+    def make_module(self, attention: str = "timm") -> torch.nn.Module:
         torch.manual_seed(0)
         module = timm.create_model(self.timm_name, img_size=self.resolution)
         module.eval().requires_grad_(False)
@@ -36,42 +65,6 @@ class Model:
                 parameter.add_(torch.randn_like(parameter), alpha=0.05)
         return module
 
-    @cached_property
-    def x(self) -> Array:
-        shape = (self.batch, 3, self.resolution, self.resolution)
-        return np.random.default_rng(0).standard_normal(shape, np.float32)
-
-    def get_expected(self) -> list[Array]:
-        exact = copy.deepcopy(self.module).double()
-        return [exact(torch.from_numpy(self.x).double()).numpy()]
-
-    def export(self, folder: Path) -> Path:
-        path = folder / "model.onnx"
-        if not path.exists():
-            axes = {"x": {0: "batch"}} if self.run_time_batch else None
-            with warnings.catch_warnings(action="ignore"):
-                torch.onnx.export(
-                    self.module,
-                    (torch.from_numpy(self.x),),
-                    path,
-                    input_names=["x"],
-                    dynamic_axes=axes,
-                    dynamo=False,
-                )
-        return path
-
-    def count_flops(self, folder: Path) -> int:
-        flags = ["--report=json", *[f"--dim=batch={self.batch}"] * self.run_time_batch]
-        report = subprocess.check_output(
-            [TOOLS / "vitattn-compile", self.export(folder), *flags]
-        )
-        return int(json.loads(report)["flops"])
-
-    def get_contenders(self, threads: int, folder: Path) -> dict[str, Call]:
-        path, x = self.export(folder), torch.from_numpy(self.x)
-        sizes = [self.batch] * self.run_time_batch
-        return {
-            "vitattn": Vitattn(path, threads, self.x, [self.module(x).shape], sizes),
-            "PyTorch": lambda: [self.module(x)],
-            "ONNX Runtime": onnx_runtime(path, threads, self.x),
-        }
+    def get_source(self) -> Path:
+        form = "run-time batch" if self.run_time_batch else "plain"
+        return derived.get_onnx(self, form)

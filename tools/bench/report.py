@@ -2,83 +2,212 @@
 
 import re
 import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import torch
+from records import OURS, RIVALS, Contest, Entry, Results, name_comparison
+
+NOTHING = "-"
 
 
-@dataclass(frozen=True)
-class Result:
-    name: str
-    threads: int
-    flops: int
-    # By contender, in seconds.
-    times: dict[str, float]
-    # The largest relative L2 error among vitattn's outputs.
-    error: float
-    # In FLOP/s, on these threads.
-    ceiling: float
-
-    def get_best(self, engine: str) -> float:
-        return min(t for name, t in self.times.items() if name.startswith(engine))
-
-    @property
-    def speedup(self) -> float:
-        peers = [t for name, t in self.times.items() if not name.startswith("vitattn")]
-        return min(peers) / self.get_best("vitattn")
-
-    def to_row(self) -> str:
-        ours = self.get_best("vitattn")
-        times = [ours, self.get_best("PyTorch"), self.get_best("ONNX Runtime")]
-        cells = [
-            self.name,
-            f"{self.flops / 1e9:.3f}",
-            *(
-                f"{seconds * 1e3:#.3g}".rstrip(".")
-                if seconds < 1
-                else f"{seconds * 1e3:.0f}"
-                for seconds in times
-            ),
-            f"{self.speedup:.2f}x",
-            f"{self.flops / ours / self.ceiling:.0%}",
-            f"{self.error:.1e}",
-        ]
-        return f"| {' | '.join(cells)} |"
+def to_table(rows: Sequence[dict[str, str]]) -> str:
+    """The keys are the headings."""
+    headings = list(rows[0])
+    rule = ["---", *["--:"] * (len(headings) - 1)]
+    lines = [headings, rule, *(row.values() for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def describe_machine() -> str:
-    fields = dict(re.findall(r"(.+?)\t+: (.+)", Path("/proc/cpuinfo").read_text()))
+def format_time(seconds: float) -> str:
     return (
-        f"{fields['model name']} (family {fields['cpu family']}, model "
-        f"{fields['model']}) with {torch.backends.cpu.get_cpu_capability()}; "
-        f"PyTorch {version('torch')}, ONNX Runtime {version('onnxruntime')}."
+        f"{seconds * 1e3:#.3g}".rstrip(".") if seconds < 0.9 else f"{seconds * 1e3:.0f}"
     )
 
 
-def to_markdown(results: Sequence[Result]) -> str:
-    lines = [describe_machine()]
-    for threads in sorted({result.threads for result in results}):
-        group = [result for result in results if result.threads == threads]
-        ceiling = statistics.median(result.ceiling for result in group) / 1e9
-        mean = statistics.geometric_mean(result.speedup for result in group)
-        lines += [
-            "",
-            f"**{threads} thread{'s' * (threads > 1)}**: {mean:.2f}x the fastest peer "
-            f"in geometric mean. The ceiling is {ceiling:.0f} GFLOP/s.",
-            "",
-            "| | GFLOP | vitattn, ms | PyTorch, ms | ONNX Runtime, ms | Speed-up "
-            "| Of the ceiling | Error |",
-            "|---" + "|--:" * 7 + "|",
-            *(result.to_row() for result in group),
+def format_ratio(ratio: float | None) -> str:
+    return NOTHING if ratio is None else f"{ratio:.2f}x"
+
+
+def format_entry(entry: Entry) -> str:
+    error = f"{entry.error:.0e}".replace("e-0", "e-")
+    return f"{format_time(entry.seconds)}{'†' * (len(entry.turns) == 1)} ({error})"
+
+
+def format_best(contest: Contest, precision: str, engine: str | None = None) -> str:
+    if best := contest.get_best(precision, engine):
+        return format_entry(best) + f" {best.engine}" * (engine is None)
+    entries = contest.select(precision, engine)
+    return entries[0].obstacle.partition(":")[0] if entries and engine else NOTHING
+
+
+def format_share(contest: Contest, precision: str) -> str:
+    ours = contest.get_best(precision, OURS)
+    if not ours:
+        return NOTHING
+    return f"{contest.flops / ours.seconds / contest.ceilings[precision]:.0%}"
+
+
+def list_peers(results: Results) -> list[str]:
+    return [engine for engine in results.versions if engine != OURS]
+
+
+def name_ours(results: Results, precision: str, flags: str) -> str:
+    """Says so where a precision stands for another's kernels."""
+    is_native = {"bf16": results.has_bf16, "i8": results.has_vnni}.get(precision, True)
+    uses_i16 = not is_native and "--schedule-for" not in flags
+    return f"{OURS} {precision}" + " (i16 kernels)" * uses_i16
+
+
+def to_row(results: Results, contest: Contest) -> dict[str, str]:
+    row = {
+        "Time in ms (error)": contest.name,
+        "Threads": str(contest.threads),
+        "GFLOP": f"{contest.flops / 1e9:.3f}",
+    }
+    for peer in list_peers(results):
+        row[f"{peer} f32"] = format_best(contest, "f32", peer)
+    for precision, rival in RIVALS.items():
+        if rival != "f32":
+            row[f"Fastest {rival} peer"] = format_best(contest, rival)
+        ours = name_ours(results, precision, results.flags)
+        row[ours] = format_best(contest, precision, OURS)
+        row[name_comparison(precision)] = format_ratio(contest.get_speedup(precision))
+        if precision in contest.ceilings:
+            row[f"Of the {precision} ceiling"] = format_share(contest, precision)
+    return row
+
+
+def group(contests: Iterable[Contest]) -> dict[tuple[str, int], list[Contest]]:
+    """Groups by section and by the number of threads."""
+    groups: dict[tuple[str, int], list[Contest]] = {}
+    for contest in contests:
+        groups.setdefault((contest.section, contest.threads), []).append(contest)
+    return groups
+
+
+def summarize_speedups(results: Results) -> str:
+    rows = []
+    for (section, threads), contests in group(results.contests).items():
+        row = {"Speed-up: geometric mean (worst)": section, "Threads": str(threads)}
+        for precision, rival in RIVALS.items():
+            ratios = [r for c in contests if (r := c.get_speedup(precision))]
+            cell = NOTHING
+            if ratios:
+                cell = f"{statistics.geometric_mean(ratios):.2f}x ({min(ratios):.2f}x)"
+                if len(ratios) < len(contests):
+                    cell += f", on {len(ratios)} of {len(contests)}"
+            ours = name_ours(results, precision, results.flags)
+            row[f"{ours} vs fastest {rival} peer"] = cell
+        for precision in contests[0].ceilings:
+            rate = statistics.median(c.ceilings[precision] for c in contests)
+            row[f"{precision} ceiling, GFLOP/s"] = f"{rate / 1e9:.0f}"
+        rows.append(row)
+    return to_table(rows)
+
+
+def summarize_peer(contests: Sequence[Contest], peer: str, precision: str) -> str:
+    ratios, errors, obstacles = [], [], Counter[str]()
+    for contest in contests:
+        best, yardstick = contest.get_best(precision, peer), contest.get_best("f32")
+        if best and yardstick:
+            ratios.append(best.seconds / yardstick.seconds)
+            errors.append(best.error or 0)
+        elif not best and (entries := contest.select(precision, peer)):
+            obstacles[re.sub(r"(:| by \S+$).*", "", entries[0].obstacle)] += 1
+    parts = [
+        obstacle + f" in {count} of {len(contests)}" * (count < len(contests))
+        for obstacle, count in obstacles.items()
+    ]
+    if ratios:
+        parts.insert(0, f"{statistics.geometric_mean(ratios):.2f} ({max(errors):.0e})")
+    return "; ".join(parts) or NOTHING
+
+
+def summarize(results: Results) -> str:
+    versions = ", ".join(f"{name} {v}" for name, v in results.versions.items())
+    flags = f" vitattn ran with `{results.flags}`." * bool(results.flags)
+    emulation = " With no bf16 instructions, a peer can only emulate bf16 in f32."
+    peers = [
+        {"Time over the fastest f32 peer's: geometric mean (worst error)": peer}
+        | {p: summarize_peer(results.contests, peer, p) for p in RIVALS.values()}
+        for peer in list_peers(results)
+    ]
+    paragraphs = [
+        f"{results.machine}; {versions}.{flags}{emulation * (not results.has_bf16)}",
+        summarize_speedups(results),
+        *([to_table(peers)] if peers else []),
+    ]
+    return "\n\n".join(paragraphs)
+
+
+def list_worst(results: Results, count: int = 5) -> str:
+    rows = []
+    for precision, rival in RIVALS.items():
+        ratios = [(r, c) for c in results.contests if (r := c.get_speedup(precision))]
+        rows += [
+            {
+                "Worst speed-ups": contest.name,
+                "Threads": str(contest.threads),
+                "Ours": name_ours(results, precision, results.flags),
+                "Our ms (error)": format_best(contest, precision, OURS),
+                "Fastest peer's ms (error)": f"{format_best(contest, rival)} {rival}",
+                "Speed-up": format_ratio(ratio),
+            }
+            for ratio, contest in sorted(ratios, key=lambda pair: pair[0])[:count]
         ]
-    return "\n".join(lines)
+    return to_table(rows) if rows else "Nothing was compared."
 
 
-def replace_section(page: Path, section: str, text: str) -> None:
-    """Puts `text` between the page's markers for `section`."""
-    begin, end = f"<!-- begin {section} -->", f"<!-- end {section} -->"
+def tabulate_footprints(results: Results) -> str:
+    rows = [
+        {
+            "": f.name,
+            "Engine": name_ours(results, f.precision, results.flags)
+            if f.engine == OURS
+            else f"{f.engine} {f.precision}",
+            "Peak memory, MB": f"{f.peak_bytes / 1e6:.0f}",
+            "First result, s": f"{f.first_result_seconds:.2f}",
+            "Model, MB": f"{f.model_bytes / 1e6:.1f}",
+            "Runtime, MB": f"{f.runtime_bytes / 1e6:.0f}",
+        }
+        for f in results.footprints
+    ]
+    return to_table(rows)
+
+
+def tabulate_accuracies(results: Results) -> str:
+    rows = [
+        {
+            "": a.model,
+            "Against PyTorch f32": name_ours(results, a.precision, a.flags)
+            + f" `{a.flags}`" * bool(a.flags),
+            "Crops": str(a.crops),
+            "Same top-1": NOTHING if a.agreeing is None else str(a.agreeing),
+            "Mean cosine": f"{a.mean_cosine:.7f}",
+            "Worst cosine": f"{a.worst_cosine:.7f}",
+        }
+        for a in results.accuracies
+    ]
+    return to_table(rows)
+
+
+def to_blocks(results: Results) -> dict[str, str]:
+    """Returns the text for each of the page's blocks that has results."""
+    blocks = {"summary": summarize(results)} if results.contests else {}
+    for section in dict.fromkeys(contest.section for contest in results.contests):
+        contests = [c for c in results.contests if c.section == section]
+        contests.sort(key=lambda contest: contest.threads)
+        blocks[section] = to_table([to_row(results, c) for c in contests])
+    if results.footprints:
+        blocks["footprint"] = tabulate_footprints(results)
+    if results.accuracies:
+        blocks["accuracy"] = tabulate_accuracies(results)
+    return blocks
+
+
+def replace_block(page: Path, block: str, text: str) -> None:
+    """Puts `text` between the page's markers for `block`."""
+    begin, end = f"<!-- begin {block} -->", f"<!-- end {block} -->"
     before, rest = page.read_text().split(begin)
     page.write_text(f"{before}{begin}\n{text}\n{end}{rest.split(end)[1]}")

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
+
+if TYPE_CHECKING:
+    import torch
 
 Array = npt.NDArray[np.floating[Any]]
 
@@ -18,14 +21,39 @@ class Workload(Protocol):
     def name(self) -> str: ...
 
     @property
-    def tolerance(self) -> float:
-        """The largest relative L2 error that counts as a right result."""
+    def footprint(self) -> bool:
+        """Whether to measure memory, start-up time and size as well."""
 
-    def count_flops(self, folder: Path) -> int:
-        """Returns the operations in the matrix products."""
+    @property
+    def subject(self) -> str:
+        """Names the computation in the cache."""
+
+    @property
+    def key(self) -> str:
+        """Changes with the code and the packages that define the computation."""
+
+    @property
+    def error_allowance(self) -> float:
+        """The error allowed, as a multiple of one layer's."""
+
+    @property
+    def x(self) -> Array: ...
+
+    @property
+    def run_time_sizes(self) -> Sequence[int]:
+        """The sizes that vitattn learns only when it runs."""
+
+    @property
+    def attentions(self) -> Sequence[str]:
+        """The ways in which a module can attend, with the most fused one last."""
+
+    def count_flops(self) -> int:
+        """Returns the operations in the products, as the definition has them."""
 
     def get_expected(self) -> Sequence[Array]:
         """Returns the outputs in float64."""
 
-    def get_contenders(self, threads: int, folder: Path) -> dict[str, Call]:
-        """Returns each way to run the workload; ours start with "vitattn"."""
+    def make_module(self, attention: str) -> "torch.nn.Module": ...
+
+    def get_source(self) -> Path:
+        """Returns the file that vitattn compiles."""

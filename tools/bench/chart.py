@@ -1,0 +1,57 @@
+"""Draws every speed-up, with a row for each workload."""
+
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+from records import RIVALS, Results
+from report import name_ours
+
+# These colours stay distinct to colour-blind readers.
+STYLES = {
+    "f32": ("o", "#0072b2"),
+    "i16": ("s", "#d55e00"),
+    "bf16": ("^", "#009e73"),
+    "i8": ("D", "#cc79a7"),
+}
+
+
+def draw_chart(results: Results, path: Path) -> None:
+    rows = list(dict.fromkeys((c.section, c.name) for c in results.contests))
+    counts = sorted({contest.threads for contest in results.contests})
+    figure = Figure((10, 1.8 + 0.27 * len(rows)), layout="constrained")
+    (panels,) = figure.subplots(1, len(counts), sharex=True, sharey=True, squeeze=False)
+    legend = {}
+    for panel, threads in zip(panels, counts, strict=True):
+        for precision, (marker, color) in STYLES.items():
+            points = [
+                (ratio, rows.index((c.section, c.name)))
+                for c in results.contests
+                if c.threads == threads and (ratio := c.get_speedup(precision))
+            ]
+            if points:
+                ours = name_ours(results, precision, results.flags)
+                legend[f"{ours} vs {RIVALS[precision]} peer"] = panel.scatter(
+                    *zip(*points, strict=True), marker=marker, color=color, zorder=3
+                )
+        panel.axvline(1, color="black", linewidth=1)
+        panel.set_xscale("log")
+        panel.xaxis.set_major_locator(LogLocator(base=2, subs=(1, 1.5)))
+        panel.xaxis.set_major_formatter("{x:g}x")
+        panel.xaxis.set_minor_formatter(NullFormatter())
+        panel.tick_params(which="both", length=0)
+        panel.grid(color="0.9")
+        panel.spines[:].set_visible(False)
+        panel.set_title(f"{threads} thread{'s' * (threads > 1)}")
+        panel.set_xlabel("Speed-up over the fastest peer")
+    names = [f"{section[:-1].capitalize()}: {name}" for section, name in rows]
+    panels[0].set_yticks(range(len(rows)), names)
+    panels[0].set_ylim(len(rows) - 0.5, -0.5)
+    figure.suptitle(results.machine)
+    figure.legend(
+        legend.values(), legend, loc="outside lower center", ncols=2, frameon=False
+    )
+    # The same results then give the same small file.
+    with matplotlib.rc_context({"svg.hashsalt": "", "svg.fonttype": "none"}):
+        figure.savefig(path, metadata={"Date": None})

@@ -1,0 +1,18 @@
+"""What this CPU is, and which arithmetic it has."""
+
+import re
+from pathlib import Path
+
+_FIELDS = dict(re.findall(r"(.+?)\t+: (.+)", Path("/proc/cpuinfo").read_text()))
+FEATURES = frozenset(_FIELDS["flags"].split())
+HAS_BF16 = "avx512_bf16" in FEATURES
+HAS_VNNI = bool(FEATURES & {"avx512_vnni", "avx_vnni"})
+
+
+def describe() -> str:
+    names = ["avx2", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "amx_tile"]
+    present = [name.upper().replace("_", "-") for name in names if name in FEATURES]
+    return (
+        f"{_FIELDS['model name']} (family {_FIELDS['cpu family']}, model "
+        f"{_FIELDS['model']}) with {', '.join(present)}"
+    )
