@@ -1,5 +1,6 @@
 """torch.compile's Inductor, run ahead of time so that its code can be cached."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -24,7 +25,7 @@ class Inductor(Engine):
 
     def build(self, workload: Workload, setting: Setting, folder: Path) -> None:
         import torch
-        from torch._inductor import aoti_compile_and_package
+        from torch._inductor import aoti_compile_and_package, config
 
         if setting.precision == "bf16" and not cpu.HAS_BF16:
             raise Unsupported("needs AVX512-BF16")
@@ -39,7 +40,12 @@ class Inductor(Engine):
             recipe = quantization.Int8DynamicActivationInt8WeightConfig()
             quantization.quantize_(module, recipe)
 
-        options: dict[str, object] = {"freezing": True, "compile_threads": 1}
+        options: dict[str, object] = {
+            "freezing": True,
+            "compile_threads": 1,
+            # This spares a trial compilation for each instruction set that the CPU has.
+            "cpp.vec_isa_ok": True,
+        }
         if setting.form == TEMPLATES:
             torch.set_num_threads(setting.threads)
             options |= {"max_autotune": True, "max_autotune_gemm_backends": "CPP"}
@@ -48,14 +54,16 @@ class Inductor(Engine):
             torch.set_num_threads(2)
             options["cpp.dynamic_threads"] = True
         x = torch.from_numpy(workload.x).to(dtype)
-        with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            torch.no_grad(),
+            config.patch(options),
+        ):
             # Its own cache would otherwise keep several copies of the weights.
-            options["aot_inductor.output_path"] = scratch
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = scratch
             path = folder / f"{setting.precision}.pt2"
             program = torch.export.export(module, (x,))
-            aoti_compile_and_package(
-                program, package_path=str(path), inductor_configs=options
-            )
+            aoti_compile_and_package(program, package_path=str(path))
 
     def load(self, folder: Path, x: Array, threads: int) -> Call:
         import torch

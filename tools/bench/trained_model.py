@@ -28,8 +28,11 @@ class TrainedModel:
 
     def prepare(self, crops: int) -> Path:
         """Returns a folder with model.onnx, pixels.npy and expected.npy."""
+        config = transformers.utils.cached_file(self.name, "config.json")
+        # The hub's cache names each snapshot's folder after its commit.
+        revision = Path(str(config)).parent.name
         key = cache.digest(
-            transformers.AutoConfig.from_pretrained(self.name)._commit_hash,
+            revision,
             cache.digest_code("trained_model", "photographs"),
             cache.get_versions("transformers", "scikit-image", "scikit-learn"),
             derived.get_export_key(),
