@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from engine_vitattn import Vitattn
+from fallback import list_i16_fallbacks
 from records import Accuracy
 from trained_model import TrainedModel
 
@@ -32,6 +33,7 @@ def measure_accuracy(
         model.name,
         precision,
         shlex.join(engine.flags),
+        list_i16_fallbacks(engine),
         crops,
         agreeing if model.is_classifier else None,
         float(cosines.mean()),

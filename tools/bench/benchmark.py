@@ -16,6 +16,7 @@ from contest import run_contest
 from engine import Engine
 from engine_vitattn import Vitattn
 from engines import list_engines
+from fallback import list_i16_fallbacks
 from footprint import measure_footprints
 from layer import Layer
 from model import Model
@@ -139,7 +140,11 @@ def main() -> int:
 
     versions = {engine.name: engine.get_version() for engine in select_engines(options)}
     flags = shlex.join(options.flags)
-    results = Results(cpu.describe(), cpu.HAS_BF16, cpu.HAS_VNNI, versions, flags)
+    try:
+        fallbacks = list_i16_fallbacks(Vitattn(options.flags))
+    except RuntimeError as error:
+        sys.exit(str(error))
+    results = Results(cpu.describe(), cpu.HAS_BF16, versions, flags, fallbacks)
     failures = []
     with tempfile.TemporaryDirectory() as scratch:
         # Random shapes will not come again.

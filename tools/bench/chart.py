@@ -20,18 +20,20 @@ STYLES = {
 def draw_chart(results: Results, path: Path) -> None:
     rows = list(dict.fromkeys((c.section, c.name) for c in results.contests))
     counts = sorted({contest.threads for contest in results.contests})
-    figure = Figure((10, 1.8 + 0.27 * len(rows)), layout="constrained")
+    figure = Figure((10, 1.8 + 0.3 * len(rows)), layout="constrained")
     (panels,) = figure.subplots(1, len(counts), sharex=True, sharey=True, squeeze=False)
     legend = {}
     for panel, threads in zip(panels, counts, strict=True):
-        for precision, (marker, color) in STYLES.items():
+        for index, (precision, (marker, color)) in enumerate(STYLES.items()):
+            # Equal speed-ups would hide each other.
+            offset = 0.12 * (index - 1.5)
             points = [
-                (ratio, rows.index((c.section, c.name)))
+                (ratio, rows.index((c.section, c.name)) + offset)
                 for c in results.contests
                 if c.threads == threads and (ratio := c.get_speedup(precision))
             ]
             if points:
-                ours = name_ours(results, precision, results.flags)
+                ours = name_ours(precision, results.i16_fallbacks)
                 legend[f"{ours} vs {RIVALS[precision]} peer"] = panel.scatter(
                     *zip(*points, strict=True), marker=marker, color=color, zorder=3
                 )

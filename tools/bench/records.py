@@ -75,6 +75,7 @@ class Accuracy:
     model: str
     precision: str
     flags: str
+    i16_fallbacks: list[str]
     crops: int
     # The crops on which a classifier's first choice is the reference's.
     agreeing: int | None
@@ -86,9 +87,10 @@ class Accuracy:
 class Results:
     machine: str
     has_bf16: bool
-    has_vnni: bool
     versions: dict[str, str]
     flags: str
+    # The precisions for which vitattn used its i16 kernels.
+    i16_fallbacks: list[str]
     contests: list[Contest] = field(default_factory=list)
     footprints: list[Footprint] = field(default_factory=list)
     accuracies: list[Accuracy] = field(default_factory=list)

@@ -52,11 +52,8 @@ def list_peers(results: Results) -> list[str]:
     return [engine for engine in results.versions if engine != OURS]
 
 
-def name_ours(results: Results, precision: str, flags: str) -> str:
-    """Says so where a precision stands for another's kernels."""
-    is_native = {"bf16": results.has_bf16, "i8": results.has_vnni}.get(precision, True)
-    uses_i16 = not is_native and "--schedule-for" not in flags
-    return f"{OURS} {precision}" + " (i16 kernels)" * uses_i16
+def name_ours(precision: str, i16_fallbacks: Sequence[str]) -> str:
+    return f"{OURS} {precision}" + " (i16 kernels)" * (precision in i16_fallbacks)
 
 
 def to_row(results: Results, contest: Contest) -> dict[str, str]:
@@ -70,7 +67,7 @@ def to_row(results: Results, contest: Contest) -> dict[str, str]:
     for precision, rival in RIVALS.items():
         if rival != "f32":
             row[f"Fastest {rival} peer"] = format_best(contest, rival)
-        ours = name_ours(results, precision, results.flags)
+        ours = name_ours(precision, results.i16_fallbacks)
         row[ours] = format_best(contest, precision, OURS)
         row[name_comparison(precision)] = format_ratio(contest.get_speedup(precision))
         if precision in contest.ceilings:
@@ -97,7 +94,7 @@ def summarize_speedups(results: Results) -> str:
                 cell = f"{statistics.geometric_mean(ratios):.2f}x ({min(ratios):.2f}x)"
                 if len(ratios) < len(contests):
                     cell += f", on {len(ratios)} of {len(contests)}"
-            ours = name_ours(results, precision, results.flags)
+            ours = name_ours(precision, results.i16_fallbacks)
             row[f"{ours} vs fastest {rival} peer"] = cell
         for precision in contests[0].ceilings:
             rate = statistics.median(c.ceilings[precision] for c in contests)
@@ -149,7 +146,7 @@ def list_worst(results: Results, count: int = 5) -> str:
             {
                 "Worst speed-ups": contest.name,
                 "Threads": str(contest.threads),
-                "Ours": name_ours(results, precision, results.flags),
+                "Ours": name_ours(precision, results.i16_fallbacks),
                 "Our ms (error)": format_best(contest, precision, OURS),
                 "Fastest peer's ms (error)": f"{format_best(contest, rival)} {rival}",
                 "Speed-up": format_ratio(ratio),
@@ -163,7 +160,7 @@ def tabulate_footprints(results: Results) -> str:
     rows = [
         {
             "": f.name,
-            "Engine": name_ours(results, f.precision, results.flags)
+            "Engine": name_ours(f.precision, results.i16_fallbacks)
             if f.engine == OURS
             else f"{f.engine} {f.precision}",
             "Peak memory, MB": f"{f.peak_bytes / 1e6:.0f}",
@@ -180,7 +177,7 @@ def tabulate_accuracies(results: Results) -> str:
     rows = [
         {
             "": a.model,
-            "Against PyTorch f32": name_ours(results, a.precision, a.flags)
+            "Against PyTorch f32": name_ours(a.precision, a.i16_fallbacks)
             + f" `{a.flags}`" * bool(a.flags),
             "Crops": str(a.crops),
             "Same top-1": NOTHING if a.agreeing is None else str(a.agreeing),
