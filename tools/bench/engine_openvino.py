@@ -25,10 +25,11 @@ class _Request:
     def __init__(self, path: Path, x: Array, threads: int) -> None:
         import openvino
 
-        # The model's weights point into this.
-        self.blob = openvino.Tensor(np.fromfile(path, np.uint8), shared_memory=True)
+        # It points into these arrays without keeping them alive.
+        self.x, self.blob = x, np.fromfile(path, np.uint8)
+        blob = openvino.Tensor(self.blob, shared_memory=True)
         config = _configure(path.stem, threads)
-        compiled = openvino.Core().import_model(self.blob, "CPU", config)
+        compiled = openvino.Core().import_model(blob, "CPU", config)
         self.request = compiled.create_infer_request()
         self.request.set_input_tensor(openvino.Tensor(x, shared_memory=True))
 

@@ -12,4 +12,4 @@ from engine_vitattn import Vitattn
 
 
 def list_engines(flags: Sequence[str] = ()) -> list[Engine]:
-    return [Vitattn(flags), PyTorch(), OnnxRuntime(), OpenVino(), Iree(), Inductor()]
+    return [Vitattn(flags), PyTorch(), OnnxRuntime(), OpenVino(), Inductor(), Iree()]
