@@ -95,7 +95,7 @@ TEST(GPU, EveryKindOfTile) {
                      m.input(random.tensor({272, 64}, 0.06)));
   Value weights = m.softmax(m.scale(m.matmul(h, h, true), 0.03F));
   Tensors expected = m.finish({m.matmul(weights, h), weights});
-  for (auto [matmul, attention] :
+  for (const auto &[matmul, attention] :
        {std::pair(Tile{128, 256, 4}, Tile{128, 128, 2}),
         {Tile{128, 128, 3}, Tile{128, 32, 3}},
         {Tile{128, 48, 3}, Tile{64, 240, 2}}}) {

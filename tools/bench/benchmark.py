@@ -51,6 +51,8 @@ def prepare_contenders(
     options: Namespace, workload: Workload, engines: list[Engine], threads: int
 ) -> list[Contender]:
     rivals = [RIVALS[precision] for precision in options.precisions]
+    # To beat an emulation would show nothing.
+    rivals = [rival for rival in rivals if rival != "bf16" or cpu.HAS_BF16]
     return [
         prepare(workload, engine, setting)
         for engine in engines

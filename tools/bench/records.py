@@ -95,6 +95,10 @@ class Results:
     footprints: list[Footprint] = field(default_factory=list)
     accuracies: list[Accuracy] = field(default_factory=list)
 
+    def get_ceiling(self, precision: str, threads: int) -> float:
+        """Scales the best rate of one thread, as new threads may share a core."""
+        return threads * max(c.ceilings[precision] / c.threads for c in self.contests)
+
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         (unfinished := path.with_suffix(".part")).write_text(json.dumps(asdict(self)))

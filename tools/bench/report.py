@@ -41,11 +41,12 @@ def format_best(contest: Contest, precision: str, engine: str | None = None) -> 
     return entries[0].obstacle.partition(":")[0] if entries and engine else NOTHING
 
 
-def format_share(contest: Contest, precision: str) -> str:
+def format_share(results: Results, contest: Contest, precision: str) -> str:
     ours = contest.get_best(precision, OURS)
     if not ours:
         return NOTHING
-    return f"{contest.flops / ours.seconds / contest.ceilings[precision]:.0%}"
+    ceiling = results.get_ceiling(precision, contest.threads)
+    return f"{contest.flops / ours.seconds / ceiling:.0%}"
 
 
 def list_peers(results: Results) -> list[str]:
@@ -71,7 +72,9 @@ def to_row(results: Results, contest: Contest) -> dict[str, str]:
         row[ours] = format_best(contest, precision, OURS)
         row[name_comparison(precision)] = format_ratio(contest.get_speedup(precision))
         if precision in contest.ceilings:
-            row[f"Of the {precision} ceiling"] = format_share(contest, precision)
+            row[f"Of the {precision} ceiling"] = format_share(
+                results, contest, precision
+            )
     return row
 
 
@@ -97,7 +100,7 @@ def summarize_speedups(results: Results) -> str:
             ours = name_ours(precision, results.i16_fallbacks)
             row[f"{ours} vs fastest {rival} peer"] = cell
         for precision in contests[0].ceilings:
-            rate = statistics.median(c.ceilings[precision] for c in contests)
+            rate = results.get_ceiling(precision, threads)
             row[f"{precision} ceiling, GFLOP/s"] = f"{rate / 1e9:.0f}"
         rows.append(row)
     return to_table(rows)
@@ -124,7 +127,7 @@ def summarize_peer(contests: Sequence[Contest], peer: str, precision: str) -> st
 def summarize(results: Results) -> str:
     versions = ", ".join(f"{name} {v}" for name, v in results.versions.items())
     flags = f" vitattn ran with `{results.flags}`." * bool(results.flags)
-    emulation = " With no bf16 instructions, a peer can only emulate bf16 in f32."
+    emulation = " This CPU has no bf16 instructions, so no peer is timed in bf16."
     peers = [
         {"Time over the fastest f32 peer's: geometric mean (worst error)": peer}
         | {p: summarize_peer(results.contests, peer, p) for p in RIVALS.values()}

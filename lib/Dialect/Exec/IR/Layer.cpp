@@ -50,7 +50,8 @@ LayerParts::match(MatmulOp project, AttentionOp attend, MatmulOp merge) {
     return product;
   };
   auto regroupProjection = [&](const Layout &heads) {
-    Extent all = projected[Columns], size = heads[Columns].getSize();
+    const Extent &all = projected[Columns];
+    Extent size = heads[Columns].getSize();
     Layout found = findIn(heads, project.getResult()).value_or(Layout());
     isMatch = isMatch && found == getView(tokens * all, size, {tokens, all},
                                           size, found.getOffset());

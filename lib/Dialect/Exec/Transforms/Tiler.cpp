@@ -224,7 +224,7 @@ TilingAttr Tiler::tile(exec::AttentionOp op,
                             : chooseFastest(candidates, factor, preferred);
 }
 
-TilingAttr Tiler::tile(LayerParts layer) const {
+TilingAttr Tiler::tile(const LayerParts &layer) const {
   Type factor = getFactorType(layer.attend);
   Extent extents[] = {
       layer.input[Rows].getSize(), layer.input[Columns].getSize(),

@@ -20,7 +20,7 @@ public:
   TilingAttr tile(MatmulOp op, ArrayRef<int64_t> preferred) const;
   TilingAttr tile(AttentionOp op, ArrayRef<int64_t> preferred) const;
   /// Returns null for a layer that is too large for one kernel.
-  TilingAttr tile(LayerParts layer) const;
+  TilingAttr tile(const LayerParts &layer) const;
 
 private:
   Tiler(const GPU &gpu, MLIRContext *context) : gpu(gpu), context(context) {}
