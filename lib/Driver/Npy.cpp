@@ -7,6 +7,7 @@
 
 #include "vitattn/Driver/Npy.h"
 
+#include "vitattn/Dialect/VitAttn/IR/Halves.h"
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 #include "vitattn/Driver/Files.h"
 
@@ -41,9 +42,7 @@ static double fromBits(Type element, unsigned bytes, uint64_t bits) {
     return element.isInteger(1) ? bits != 0
                                 : double(llvm::SignExtend64(bits, 8 * bytes));
   if (bytes == 2)
-    return APFloat(cast<FloatType>(element).getFloatSemantics(),
-                   APInt(16, bits))
-        .convertToDouble();
+    return element.isF16() ? widenF16(bits) : widenBF16(bits);
   return bytes == 4 ? std::bit_cast<float>(uint32_t(bits))
                     : std::bit_cast<double>(bits);
 }

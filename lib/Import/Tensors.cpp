@@ -7,6 +7,8 @@
 
 #include "Importer.h"
 
+#include "vitattn/Dialect/VitAttn/IR/Halves.h"
+
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -77,22 +79,15 @@ static unsigned getByteCount(int32_t type) {
 }
 
 static double fromBits(int32_t type, uint64_t bits) {
-  static const std::vector<float> halves = [] {
-    std::vector<float> all;
-    for (uint64_t pattern : llvm::seq(1 << 16))
-      all.push_back(
-          APFloat(APFloat::IEEEhalf(), APInt(16, pattern)).convertToFloat());
-    return all;
-  }();
   switch (type) {
   case Proto::FLOAT:
     return std::bit_cast<float>(uint32_t(bits));
   case Proto::DOUBLE:
     return std::bit_cast<double>(bits);
   case Proto::FLOAT16:
-    return halves[uint16_t(bits)];
+    return widenF16(bits);
   case Proto::BFLOAT16:
-    return std::bit_cast<float>(uint32_t(bits) << 16);
+    return widenBF16(bits);
   case Proto::INT8:
   case Proto::INT16:
   case Proto::INT32:

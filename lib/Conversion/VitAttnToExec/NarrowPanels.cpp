@@ -2,17 +2,14 @@
 
 #include "NarrowPanels.h"
 
+#include "vitattn/Dialect/VitAttn/IR/Halves.h"
+
 #include <cfloat>
 #include <cmath>
 
 using namespace mlir;
 using namespace mlir::vitattn;
 using exec::NumberFormat;
-
-uint16_t vitattn::roundToBF16(float value) {
-  auto bits = llvm::bit_cast<uint32_t>(value);
-  return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-}
 
 /// Returns what one unit stands for, in a block's column. It is infinite or NaN
 /// if an entry is.

@@ -7,9 +7,6 @@
 
 namespace mlir::vitattn {
 
-/// Rounds to nearest even. APFloat would take seconds over a model's weights.
-uint16_t roundToBF16(float value);
-
 /// Converts f32 panels of `depth` by `width` into zeroed memory at `target`.
 void narrowPanels(ArrayRef<float> panels, int64_t depth, int64_t width,
                   exec::NumberFormat format, uint32_t *target);

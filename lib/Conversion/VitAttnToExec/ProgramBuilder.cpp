@@ -194,17 +194,21 @@ Placement ProgramBuilder::find(Value tensor) {
     if (std::optional<Layout> composed = view.compose(placement.layout))
       placement.layout = *composed;
     else
-      placement = {makeDense(tensor, placement.element).buffer, view,
-                   placement.element};
+      placement = {makeDense(tensor).buffer, view, placement.element};
     placements[tensor = result] = placement;
   }
   return placement;
 }
 
-Placement ProgramBuilder::makeDense(Value tensor, Type element) {
+Placement ProgramBuilder::copyDense(Value tensor, Type element) {
   Placement dense =
       allocate(tensor, Layout::getDense(getShape(tensor)), element);
   copy(tensor, placements[tensor], dense);
+  return dense;
+}
+
+Placement ProgramBuilder::makeDense(Value tensor) {
+  Placement dense = copyDense(tensor, placements[tensor].element);
   return placements[tensor] = dense;
 }
 
@@ -229,10 +233,7 @@ Placement ProgramBuilder::readForTensorCores(OpOperand &use) {
   if (canReadThrough(use, placement.layout) &&
       (placement.element == factor || !isWide))
     return placement;
-  Placement dense =
-      allocate(tensor, Layout::getDense(getShape(tensor)), factor);
-  copy(tensor, placement, dense);
-  return factors[tensor] = dense;
+  return factors[tensor] = copyDense(tensor, factor);
 }
 
 Placement ProgramBuilder::read(OpOperand &use) {
@@ -251,9 +252,7 @@ Placement ProgramBuilder::read(OpOperand &use) {
     return factors[tensor];
   }
   Placement placement = find(tensor);
-  return canReadThrough(use, placement.layout)
-             ? placement
-             : makeDense(tensor, placement.element);
+  return canReadThrough(use, placement.layout) ? placement : makeDense(tensor);
 }
 
 Placement ProgramBuilder::getPart(OpOperand &input) {

@@ -87,7 +87,10 @@ private:
                        Type element);
   Placement readForTensorCores(OpOperand &use);
   Placement find(Value tensor);
-  Placement makeDense(Value tensor, Type element);
+  /// Copies a tensor that has a placement to a row-major buffer.
+  Placement copyDense(Value tensor, Type element);
+  /// The same, and later readers get the copy.
+  Placement makeDense(Value tensor);
 
   func::FuncOp function;
   exec::ProgramOp program;

@@ -5,6 +5,7 @@
 #include "NarrowPanels.h"
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"
+#include "vitattn/Dialect/VitAttn/IR/Halves.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/AsmState.h"
@@ -158,10 +159,6 @@ static Shape getTransposedShape(Value weight, Type element) {
   shape.back() = int64_t(llvm::alignTo(shape.back().getFactor(),
                                        kCopyBytes / getElementBytes(element)));
   return shape;
-}
-
-static uint16_t roundToF16(float value) {
-  return llvm::bit_cast<uint16_t>(static_cast<_Float16>(value));
 }
 
 static void writeTransposed(Value weight, Type element, char *target) {

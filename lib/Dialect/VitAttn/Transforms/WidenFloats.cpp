@@ -7,6 +7,8 @@
 
 #include "Rewriting.h"
 
+#include "vitattn/Dialect/VitAttn/IR/Halves.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -54,8 +56,7 @@ static TypedAttr widenConstant(TypedAttr value) {
   floats.reserve(bytes.size() / sizeof(uint16_t));
   for (size_t offset = 0; offset < bytes.size(); offset += sizeof(uint16_t)) {
     uint16_t bits = llvm::support::endian::read16le(&bytes[offset]);
-    floats.push_back(isF16 ? float(llvm::bit_cast<_Float16>(bits))
-                           : llvm::bit_cast<float>(uint32_t(bits) << 16));
+    floats.push_back(isF16 ? widenF16(bits) : widenBF16(bits));
   }
   return DenseElementsAttr::get(cast<ShapedType>(type), ArrayRef(floats));
 }
