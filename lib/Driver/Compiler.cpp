@@ -137,7 +137,7 @@ static void summarizeProgram(ModuleOp module, CompiledModel &compiled) {
   exec::ProgramOp program = *module.getOps<exec::ProgramOp>().begin();
   for (auto op : program.getOps<exec::DispatchOp>()) {
     auto kernel = symbols.lookup<exec::KernelOpInterface>(op.getKernel());
-    if (!program.getGpu() && !exec::getFactorType(kernel).isF32())
+    if (!program.getGpu() && exec::hasNarrowingStep(kernel))
       compiled.dispatches.push_back(
           {(op.getKernel() + kNarrowingSuffix).str(), {}});
     compiled.dispatches.push_back({op.getKernel().str(), kernel.getFlops()});

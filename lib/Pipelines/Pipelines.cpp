@@ -69,6 +69,8 @@ void vitattn::buildPlanPipeline(OpPassManager &pm,
       {settings.cpu, settings.gpu, settings.precision}));
   if (isForGPU && settings.fuseLayers)
     pm.addPass(exec::createFuseLayersPass());
+  if (!isForGPU)
+    pm.addPass(exec::createFuseNarrowingPass());
   pm.addPass(isForGPU ? exec::createTilePass(
                             {settings.matmulTile, settings.attentionTile})
                       : exec::createSchedulePass({settings.cpu}));

@@ -43,7 +43,7 @@ TEST_P(Precision, IsReallyUsed) {
 // Equal entries come closest to the bound on an integer sum, and one large
 // entry to the bound on an entry.
 TEST_P(Precision, NoSumOverflows) {
-  for (int64_t depth : {1, 2, 3, 255, 256, 257, 1000}) {
+  for (int64_t depth : {1, 2, 3, 96, 255, 256, 257, 1000}) {
     Model m;
     Tensor x = makeTensor({32, depth}, -1.9),
            w = makeTensor({depth, 32}, {0.7, -0.7});
@@ -51,6 +51,45 @@ TEST_P(Precision, NoSumOverflows) {
     m.check(
         {m.linear(m.input(x), m.weight(w)), m.linear(m.input(x), m.input(w))},
         modes);
+  }
+}
+
+// Bytes may have a 16-bit sum for each half of a word. Here one half has all of
+// a block's norm, and each pair of weights has one sign.
+TEST_P(Precision, NoHalfOfAWordOverflows) {
+  for (int64_t depth : {4, 8, 96, 200}) {
+    Model m;
+    Tensor first = makeTensor({depth}, {1, 1, 0, 0}), x({3, depth}),
+           w({depth, 32});
+    for (int64_t k : llvm::seq(depth)) {
+      double a = first.values[k], b = 1 - a;
+      x.values[k] = a;
+      x.values[depth + k] = -b;
+      x.values[2 * depth + k] = 1;
+      for (int64_t n : llvm::seq(32))
+        w.values[k * 32 + n] = (n % 2 ? a : b) * (n % 3 ? 1 : -1);
+    }
+    m.check(m.linear(m.input(x), m.weight(w)), modes);
+  }
+}
+
+TEST_P(Precision, NaNSpreadsFromEveryPlaceInABlock) {
+  constexpr int64_t kDepth = 20;
+  Tensor x = Random(1).tensor({kDepth, kDepth});
+  for (int64_t row : llvm::seq(kDepth))
+    x.values[row * kDepth + row] = NAN;
+  Model m;
+  m.check(m.linear(m.input(x), m.weight(Random(2).tensor({kDepth, 32}))),
+          modes);
+}
+
+TEST_P(Precision, ProducersConvertTheirResults) {
+  for (int64_t hidden : {33, 1000}) {
+    Model m;
+    Random random(1);
+    Value x = m.input(random.tensor({29, 300}), {m.size("rows", 29), 300});
+    x = m.linear(m.layerNorm(x, 1e-6F), m.weight(random.tensor({300, hidden})));
+    m.check(m.linear(x, m.weight(random.tensor({hidden, 40}))), modes);
   }
 }
 

@@ -199,7 +199,6 @@ Vec Pointer::loadSplat() const { return builder->splat(load()); }
 
 Variable::Variable(Vec initial)
     : slot(initial.builder->allocate(initial.value.getType())) {
-  slot.element = getElementTypeOrSelf(initial.value);
   set(initial);
 }
 

@@ -124,7 +124,7 @@ struct Pointer {
 class Variable {
 public:
   explicit Variable(Vec initial);
-  Vec operator*() const { return slot.loadVector(); }
+  Vec operator*() const { return {slot.builder, slot.load()}; }
   void set(Vec vector) const { slot.store(vector.value); }
 
 private:

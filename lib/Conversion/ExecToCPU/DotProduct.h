@@ -10,15 +10,18 @@
 
 namespace mlir::vitattn::cpu {
 
-/// Adds the products of two vectors of words to a vector of sums, which are i32
-/// for an integer format and f32 for any other.
+/// Adds the products of two vectors of words to a vector of sums, whose
+/// type depends on the format.
 class DotProduct {
 public:
   DotProduct(exec::NumberFormat format, const CPU &cpu)
       : format(format), cpu(cpu) {}
 
-  exec::NumberFormat getFormat() const { return format; }
+  /// Returns the sums that have the bits of `words`.
+  Vec start(Vec words) const;
   Vec operator()(Vec lhs, Vec rhs, Vec sum) const;
+  /// Returns the sums as one f32 for each word.
+  Vec finish(Vec sum) const;
 
 private:
   /// Returns the name of an intrinsic that does it all, if the CPU has one.

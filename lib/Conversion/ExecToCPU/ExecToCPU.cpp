@@ -56,7 +56,7 @@ private:
 static ArrayRef<KernelStep> getSteps(Operation *kernel) {
   static constexpr KernelStep kSteps[] = {KernelStep::Narrowing,
                                           KernelStep::Main};
-  return ArrayRef(kSteps).drop_front(exec::getFactorType(kernel).isF32());
+  return ArrayRef(kSteps).drop_front(!exec::hasNarrowingStep(kernel));
 }
 
 static std::string getFunctionName(Operation *kernel, KernelStep step) {

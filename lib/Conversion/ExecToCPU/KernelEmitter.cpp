@@ -41,8 +41,10 @@ KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
     : b(b), schedule(kernel.getScheduleAttr()), layouts(kernel.getLayouts()),
       body(kernel->getRegion(0)), groupSize(groupSize),
       types(kernel.getValueTypes()),
+      resultFormat(exec::getResultFormat(kernel)),
       rowTasks(b, rowCount, schedule.getTileRows(), schedule.getTaskRows()),
-      columnTasks(b, columnCount, schedule.getTileColumns(),
+      columnTasks(b, columnCount,
+                  exec::getColumnUnit(kernel, schedule.getTileColumns()),
                   schedule.getTaskColumns()) {}
 
 Int KernelEmitter::getBatch() const {
@@ -51,6 +53,27 @@ Int KernelEmitter::getBatch() const {
 
 Int KernelEmitter::getTaskCount() const {
   return getBatch() / groupSize * rowTasks.getCount() * columnTasks.getCount();
+}
+
+Int KernelEmitter::getScratchSize() const {
+  return resultFormat.isF32()
+             ? 0
+             : schedule.getTileRows() * schedule.getTaskColumns();
+}
+
+void KernelEmitter::storeRows(
+    const Task &task, const Span &rows, const Interval &columns,
+    function_ref<void(const Matrix &)> compute) const {
+  const Matrix &result = task.operands.back();
+  if (resultFormat.isF32())
+    return compute(result);
+  Matrix exact = Matrix(task.scratch, schedule.getTaskColumns())
+                     .from(0 - rows.begin, 0 - columns.begin);
+  compute(exact);
+  NarrowRows::getLeftFactor(result.at(0, 0), resultFormat,
+                            b.evaluate(layouts.back()[exec::Rows].getSize()),
+                            columns.total.getFactor())
+      .fill(exact, rows, rows, columns);
 }
 
 Task KernelEmitter::getTask(const Memory &memory, Int entry) const {

@@ -4,6 +4,7 @@
 #define VITATTN_LIB_CONVERSION_EXECTOCPU_KERNELEMITTER_H
 
 #include "DotProduct.h"
+#include "Narrowing.h"
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 
@@ -57,7 +58,7 @@ public:
 
   Int getTaskCount() const;
   /// Returns how many floats of scratch memory a task needs.
-  virtual Int getScratchSize() const { return 0; }
+  virtual Int getScratchSize() const;
   void emit(Int taskIndex, const Memory &memory) const;
 
   /// A kernel in a narrow format has a step before that, whose tasks convert
@@ -76,6 +77,11 @@ protected:
 
   virtual void emitTask(const Task &task) const = 0;
 
+  /// Has `compute` store some rows of the result, at most a tile's, in the
+  /// matrix that it is given. In a narrow format they pass through scratch.
+  void storeRows(const Task &task, const Span &rows, const Interval &columns,
+                 function_ref<void(const Matrix &)> compute) const;
+
   /// Returns how many tasks convert one batch entry, and the floats they fill.
   virtual Int getPartCount() const { return 0; }
   virtual Int getNarrowedEntrySize() const { return 0; }
@@ -92,6 +98,7 @@ private:
   Task getTask(const Memory &memory, Int entry) const;
 
   SmallVector<Type> types;
+  NumberFormat resultFormat;
   Partition rowTasks, columnTasks;
 };
 

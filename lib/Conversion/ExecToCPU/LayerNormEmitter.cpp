@@ -49,8 +49,8 @@ Vectors LayerNormEmitter::average(const Matrix &input, const Span &rows,
 }
 
 void LayerNormEmitter::emitTask(const Task &task) const {
-  ArrayRef<Matrix> extras = task.operands;
-  const Matrix &input = extras.consume_front(), &result = extras.consume_back();
+  ArrayRef<Matrix> extras = ArrayRef(task.operands).drop_front().drop_back();
+  const Matrix &input = task.operands.front();
   b.forEachTile(task.rows, schedule.getTileRows(), [&](const Span &rows) {
     Vectors means(rows.bound, b.splat(0.0F));
     if (!isRMS)
@@ -62,12 +62,14 @@ void LayerNormEmitter::emitTask(const Task &task) const {
     for (Vec &factor : factors)
       factor = b.splat(1.0F) / sqrt(factor + b.splat(epsilon));
 
-    b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
-      Vectors strip = input.load(rows, vector);
-      for (auto [x, mean, factor] : llvm::zip_equal(strip, means, factors))
-        x = (x - mean) * factor;
-      result.store(rows, vector,
-                   applyBody(b, body, strip, extras, rows, vector));
+    storeRows(task, rows, columns, [&](const Matrix &result) {
+      b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
+        Vectors strip = input.load(rows, vector);
+        for (auto [x, mean, factor] : llvm::zip_equal(strip, means, factors))
+          x = (x - mean) * factor;
+        result.store(rows, vector,
+                     applyBody(b, body, strip, extras, rows, vector));
+      });
     });
   });
 }

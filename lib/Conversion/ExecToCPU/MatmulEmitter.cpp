@@ -4,9 +4,10 @@
 // tile at a time. Constant weights are already panels; any other right operand
 // is packed into scratch memory first.
 //
-// In a narrow format, a step of its own converts the left operand's rows, and
-// any right operand that is not constant. A tile then goes block by block, and
-// its f32 totals wait in scratch memory while the registers hold integers.
+// In a narrow format, a step of its own converts the left operand's rows,
+// unless their producer did, and any right operand that is not constant. A tile
+// then goes block by block, and its f32 totals wait on the stack while the
+// registers hold integers.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,12 +30,13 @@ public:
         allRows(b.getInterval(op.getResult()[exec::Rows].getSize())),
         allColumns(b.getInterval(op.getResult()[exec::Columns].getSize())),
         depth(b.getInterval(op.getLhs()[exec::Columns].getSize())),
-        width(schedule.getTileColumns()), isPacked(op.getPacked()) {}
+        width(schedule.getTileColumns()), isPacked(op.getPacked()),
+        hasNarrowLhs(op.getNarrowLhs()) {}
 
   Int getScratchSize() const override {
-    if (format.isF32())
-      return isPacked ? 0 : depth.end * schedule.getTaskColumns();
-    return max(isPacked ? 0 : depth.end, schedule.getTileRows()) * width;
+    if (isPacked)
+      return KernelEmitter::getScratchSize();
+    return depth.end * (format.isF32() ? schedule.getTaskColumns() : width);
   }
 
 private:
@@ -62,11 +64,10 @@ private:
   }
   int64_t getPartRows() const;
   NarrowRows getNarrowRows(const Task &task) const {
-    return {task.narrowed + getPanelCount() * getPanelRows() * width, format,
-            getDepth(), format.isInteger() ? getRowFloats() : 0};
-  }
-  Int getRowFloats() const {
-    return allRows.end * NarrowRows::getStride(format, getDepth());
+    Pointer base =
+        hasNarrowLhs ? task.operands[Lhs].at(0, 0)
+                     : task.narrowed + getPanelCount() * getPanelRows() * width;
+    return NarrowRows::getLeftFactor(base, format, allRows.end, getDepth());
   }
   /// The depth of a narrow product is constant.
   int64_t getDepth() const { return depth.total.getFactor(); }
@@ -75,7 +76,7 @@ private:
   DotProduct dot;
   Interval allRows, allColumns, depth;
   int64_t width;
-  bool isPacked;
+  bool isPacked, hasNarrowLhs;
 };
 } // namespace
 
@@ -97,10 +98,10 @@ int64_t MatmulEmitter::getPartRows() const {
 }
 
 Int MatmulEmitter::getNarrowedEntrySize() const {
-  if (format.isF32())
+  if (format.isF32() || hasNarrowLhs)
     return 0;
   return getPanelCount() * getPanelRows() * width +
-         getRowFloats() * (format.isInteger() ? 2 : 1);
+         allRows.end * format.getRowWordsOfLinear(getDepth());
 }
 
 void MatmulEmitter::emitPart(const Task &task, Int part) const {
@@ -111,7 +112,8 @@ void MatmulEmitter::emitPart(const Task &task, Int part) const {
   b.when(getPanelCount() - 1 < part, [&] {
     b.forEachTile(getShare(allRows, part - getPanelCount(), getPartRows()),
                   exec::kRowGroup, [&](const Span &rows) {
-                    getNarrowRows(task).fill(task.operands[Lhs], rows, rows);
+                    getNarrowRows(task).fill(task.operands[Lhs], rows, rows,
+                                             depth);
                   });
   });
   if (isPacked)
@@ -152,11 +154,10 @@ MatmulEmitter::multiplyNarrow(const Task &task, const Span &rows,
       return panel.at(row, v * b.getLanes()).loadVector();
     });
   };
-  Matrix totals(task.scratch, width);
-  Span tile{0, rows.bound, rows.bound};
-  for (int64_t v : llvm::seq(vectorCount))
-    totals.store(tile, getPanelVector(b, v),
-                 Vectors(rows.bound, b.splat(0.0F)));
+  SmallVector<SmallVector<Variable, 8>, 4> totals(vectorCount);
+  for (auto &strip : totals)
+    while (llvm::size(strip) < rows.bound)
+      strip.emplace_back(b.splat(0.0F));
 
   int64_t length = format.getBlock() / format.getGroup();
   b.loop(0, blocks, 1, [&](Int block) {
@@ -164,26 +165,24 @@ MatmulEmitter::multiplyNarrow(const Task &task, const Span &rows,
     b.loop(0, lhs.countTerms(rows, block), 1, [&](Int term) {
       SmallVector<Vectors, 4> strips = multiplyTile(
           b, dot, lhs.getWords(term), rows, part, panel, vectorCount,
-          format.isI8() ? loadRow(block + (words + blocks)) : Vectors(),
+          format.hasBytes() ? loadRow(block + (words + blocks)) : Vectors(),
           prefetch);
-      for (auto [v, strip, scale] :
-           llvm::enumerate(strips, loadRow(block + words))) {
-        Span slot = getPanelVector(b, int64_t(v));
+      for (auto [strip, totalStrip, scale] :
+           llvm::zip_equal(strips, totals, loadRow(block + words))) {
         // An infinite weight has had its effect in the first term.
         Vec finite =
             select(term < 1, scale,
                    select(scale > b.splat(std::numeric_limits<float>::max()),
                           b.splat(0.0F), scale));
-        for (auto [row, sum, total] :
-             llvm::enumerate(strip, totals.load(tile, slot)))
-          sum = fma(sum * finite,
-                    lhs.loadScale(rows[int64_t(row)], block, term), total);
-        totals.store(tile, slot, strip);
+        for (auto [row, sum, total] : llvm::enumerate(strip, totalStrip))
+          total.set(fma(sum * finite,
+                        lhs.loadScale(rows[int64_t(row)], block, term),
+                        *total));
       }
     });
   });
-  return llvm::map_to_vector<4>(llvm::seq(vectorCount), [&](int64_t v) {
-    return totals.load(tile, getPanelVector(b, v));
+  return llvm::map_to_vector<4>(totals, [](ArrayRef<Variable> strip) {
+    return llvm::map_to_vector<8>(strip, std::mem_fn(&Variable::operator*));
   });
 }
 
@@ -209,8 +208,8 @@ std::function<void(Int)> MatmulEmitter::getPrefetcher(const Task &task,
 }
 
 void MatmulEmitter::emitTask(const Task &task) const {
-  ArrayRef<Matrix> extras = ArrayRef(task.operands).drop_front(FirstExtra);
-  const Matrix &result = extras.consume_back();
+  ArrayRef<Matrix> extras =
+      ArrayRef(task.operands).drop_front(FirstExtra).drop_back();
 
   if (!isPacked && format.isF32())
     b.forEachColumnTile(task.columns, width, [&](ArrayRef<Span> columns) {
@@ -219,19 +218,21 @@ void MatmulEmitter::emitTask(const Task &task) const {
     });
 
   b.forEachRowTile(task.rows, schedule.getTileRows(), [&](const Span &rows) {
-    b.forEachColumnTile(task.columns, width, [&](ArrayRef<Span> columns) {
-      Matrix panel = getPanel(task, columns.front().begin);
-      std::function<void(Int)> prefetch =
-          getPrefetcher(task, rows, columns.front().begin);
-      SmallVector<Vectors, 4> strips =
-          format.isF32()
-              ? multiplyTile(b, dot, task.operands[Lhs], rows, depth, panel,
-                             llvm::size(columns), {}, prefetch)
-              : multiplyNarrow(task, rows, panel, llvm::size(columns),
-                               prefetch);
-      for (auto [strip, vector] : llvm::zip_equal(strips, columns))
-        result.store(rows, vector,
-                     applyBody(b, body, strip, extras, rows, vector));
+    storeRows(task, rows, task.columns, [&](const Matrix &result) {
+      b.forEachColumnTile(task.columns, width, [&](ArrayRef<Span> columns) {
+        Matrix panel = getPanel(task, columns.front().begin);
+        std::function<void(Int)> prefetch =
+            getPrefetcher(task, rows, columns.front().begin);
+        SmallVector<Vectors, 4> strips =
+            format.isF32()
+                ? multiplyTile(b, dot, task.operands[Lhs], rows, depth, panel,
+                               llvm::size(columns), {}, prefetch)
+                : multiplyNarrow(task, rows, panel, llvm::size(columns),
+                                 prefetch);
+        for (auto [strip, vector] : llvm::zip_equal(strips, columns))
+          result.store(rows, vector,
+                       applyBody(b, body, strip, extras, rows, vector));
+      });
     });
   });
 }

@@ -2,11 +2,7 @@
 
 #include "MicroKernel.h"
 
-#include "VectorMath.h"
-
 #include "vitattn/Dialect/Exec/IR/Exec.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -17,14 +13,13 @@ cpu::multiplyTile(Builder &b, const DotProduct &dot, const Matrix &lhs,
                   const Span &rows, const Interval &depth, const Matrix &panel,
                   int64_t vectorCount, const Vectors &starts,
                   function_ref<void(Int)> alongside) {
-  bool isInteger = dot.getFormat().isInteger();
   SmallVector<Matrix, 0> lhsRows;
   SmallVector<SmallVector<Variable, 4>, 8> sums(rows.bound);
   for (int64_t row : llvm::seq(rows.bound)) {
     lhsRows.push_back(lhs.from(rows[row], 0));
     for (int64_t vector = 0; vector < vectorCount; ++vector) {
       Vec start = starts.empty() ? b.splat(0.0F) : starts[vector];
-      sums[row].emplace_back(isInteger ? toBits(start) : start);
+      sums[row].emplace_back(dot.start(start));
     }
   }
 
@@ -44,11 +39,7 @@ cpu::multiplyTile(Builder &b, const DotProduct &dot, const Matrix &lhs,
   SmallVector<Vectors, 4> strips(vectorCount);
   for (ArrayRef<Variable> row : sums)
     for (auto [strip, sum] : llvm::zip_equal(strips, row))
-      strip.push_back(
-          isInteger
-              ? Vec{&b, arith::SIToFPOp::create(
-                            b, b.getVectorType(b.getF32Type()), (*sum).value)}
-              : *sum);
+      strip.push_back(dot.finish(*sum));
   return strips;
 }
 

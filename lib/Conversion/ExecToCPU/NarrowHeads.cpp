@@ -24,7 +24,7 @@ NarrowHeads::NarrowHeads(emitter::Builder &b, NumberFormat format,
 
 int64_t NarrowHeads::getBlockFloats() const {
   return (blockSize / 2 + 1) * valueStride +
-         alignFloats(blockSize * (1 + NarrowRows::getStride(format, keyDepth)));
+         alignFloats(blockSize * (1 + format.getRowWords(keyDepth)));
 }
 
 NarrowHeads::Block NarrowHeads::getBlock(Pointer head, Int index) const {
@@ -56,9 +56,7 @@ void NarrowHeads::findMagnitudes(const Block &block, const Matrix &values,
       });
   for (auto [row, maximum] : llvm::enumerate(maxima))
     Matrix(block.magnitudes, 1)
-        .store({own[int64_t(row)]}, {},
-               {reduceLanes(*maximum,
-                            [](Vec lhs, Vec rhs) { return max(lhs, rhs); })});
+        .store({own[int64_t(row)]}, {}, {getLargestLane(*maximum)});
 }
 
 void NarrowHeads::fill(const Block &block, const Matrix &keys,
@@ -66,7 +64,7 @@ void NarrowHeads::fill(const Block &block, const Matrix &keys,
                        const Matrix &scratch, int64_t width) const {
   b.forEachTile(range, exec::kRowGroup, [&](const Span &rows) {
     Span own{rows.begin - range.begin, rows.size, rows.bound};
-    block.keys.fill(keys, rows, own);
+    block.keys.fill(keys, rows, own, b.getInterval(keyDepth));
     if (format.isInteger())
       findMagnitudes(block, values, rows, own);
   });
@@ -123,7 +121,7 @@ void NarrowWeights::convert(const Matrix &weights) {
   // sum. That saves a sweep.
   if (format.isInteger())
     for (auto [scaling, largest, sum] : llvm::zip_equal(scalings, maxima, sums))
-      scaling = Scaling::get(format, *largest, sqrt(*sum / *largest));
+      scaling = Scaling::get(format, *largest, sqrt(*sum) * sqrt(*largest));
   packColumns(b, format, weights, keys, llvm::size(scalings), words,
               [&](Vec weight, Int key, int64_t v) {
                 return toEntries(format, weigh(weight, key),

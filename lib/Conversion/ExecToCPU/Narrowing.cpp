@@ -1,8 +1,8 @@
 //===- Narrowing.cpp - From f32 to words of narrow factors ----------------===//
 //
-// A block takes three sweeps: its largest magnitude, its L2 norm relative to
-// that, which cannot overflow, and the rounding. NaN anywhere makes the scale
-// NaN. Infinity makes it infinite, and then only the infinities' signs count.
+// A block takes two sweeps: one for its largest magnitude and its L2 norm, and
+// one to round. NaN anywhere makes the scale NaN. Infinity makes it infinite,
+// and then only the infinities' signs count.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,28 +21,25 @@ static constexpr float kLargest = std::numeric_limits<float>::max();
 /// Adding this rounds to an integer, and leaves it in the low bits.
 static constexpr float kRounder = 0x1.8p23F;
 
-/// Replaces infinities by the largest floats, and keeps NaN.
-static Vec limit(Vec x) {
-  emitter::Builder &b = *x.builder;
-  x = max(x, b.splat(-kLargest));
-  return select(x > b.splat(kLargest), b.splat(kLargest), x);
-}
+/// Keeps NaN.
+static Vec atMost(Vec x, Vec most) { return select(x > most, most, x); }
 
-static Vec getInverse(Vec largest) {
-  return largest.builder->splat(1.0F) / limit(largest);
-}
-
-Scaling Scaling::get(NumberFormat format, Vec largest, Vec relativeNorm) {
+Scaling Scaling::get(NumberFormat format, Vec largest, Vec norm) {
   emitter::Builder &b = *largest.builder;
-  Vec step = max(relativeNorm * b.splat(1 / format.getMaxNorm()),
-                 b.splat(1 / format.getMaxEntry()));
-  return {b.splat(1.0F) / (limit(largest) * step), largest * step};
+  // The scale of a block whose magnitudes are all 1. It stands in where the
+  // squares left f32's range.
+  float ofOnes = std::sqrt(float(format.getSumLength())) / format.getMaxNorm();
+  Vec scale = max(atMost(norm * b.splat(1 / format.getMaxNorm()),
+                         largest * b.splat(ofOnes)),
+                  largest * b.splat(1 / format.getMaxEntry()));
+  float mostFinite = kLargest * std::max(ofOnes, 1 / format.getMaxEntry());
+  return {b.splat(1.0F) / atMost(scale, b.splat(mostFinite)), scale};
 }
 
 Vec cpu::toEntries(NumberFormat format, Vec values, Vec factor) {
   emitter::Builder &b = *values.builder;
   if (format.isInteger()) {
-    float offset = format.isI8() ? NumberFormat::kI8Offset : 0;
+    float offset = format.hasBytes() ? NumberFormat::kByteOffset : 0;
     return toBits(fma(values, factor, b.splat(kRounder + offset)));
   }
   Value rounded = arith::TruncFOp::create(
@@ -52,58 +49,68 @@ Vec cpu::toEntries(NumberFormat format, Vec values, Vec factor) {
   return {&b, arith::ExtUIOp::create(b, b.getVectorType(b.getI32Type()), bits)};
 }
 
+/// Adds the squares of adjacent entries that go into one sum, and returns the
+/// largest total, or NaN if there is any.
+static Vec addSquares(NumberFormat format, Vec squares) {
+  if (!format.hasShortSums())
+    return reduceLanes(squares, std::plus());
+  emitter::Builder &b = *squares.builder;
+  for (int64_t distance = b.getLanes() / 2; distance > 0; distance /= 2)
+    if (distance != 2)
+      squares = squares + swapLanes(squares, distance);
+  Vec other = swapLanes(squares, 2);
+  return select(other > b.splat(0.0F), max(squares, other), other);
+}
+
 /// Calls its argument on vectors of a block, each with the number of the group
 /// of lanes that shares a scale.
 using Sweep = function_ref<void(function_ref<void(Vec, size_t)>)>;
 
-/// Finds the scalings of `count` groups, whose lanes `spread` combines.
-static SmallVector<Scaling, 4>
-findScalings(emitter::Builder &b, NumberFormat format, int64_t count,
-             Sweep sweep,
-             function_ref<Vec(Vec, function_ref<Vec(Vec, Vec)>)> spread) {
+/// Finds the scalings of `count` groups, each of which is one block if it
+/// `sharesLanes`, and otherwise has a block in each lane.
+static SmallVector<Scaling, 4> findScalings(emitter::Builder &b,
+                                            NumberFormat format, int64_t count,
+                                            Sweep sweep, bool sharesLanes) {
   if (!format.isInteger())
     return SmallVector<Scaling, 4>(count);
+  // The squares start with all that underflow could take from them.
+  float lost = std::numeric_limits<float>::min() * float(format.getBlock());
   SmallVector<Variable, 4> maxima, squares;
   while (llvm::size(maxima) < count) {
     maxima.emplace_back(b.splat(NumberFormat::kMinMagnitude));
-    squares.emplace_back(b.splat(0.0F));
+    squares.emplace_back(b.splat(lost));
   }
   sweep([&](Vec x, size_t group) {
     maxima[group].set(max(*maxima[group], abs(x)));
-  });
-  Vectors largest =
-      llvm::map_to_vector<8>(maxima, [&](const Variable &maximum) {
-        return spread(*maximum, [](Vec lhs, Vec rhs) { return max(lhs, rhs); });
-      });
-
-  Vectors inverses = llvm::map_to_vector<8>(largest, getInverse);
-  sweep([&](Vec x, size_t group) {
-    Vec relative = limit(x) * inverses[group];
-    squares[group].set(fma(relative, relative, *squares[group]));
+    squares[group].set(fma(x, x, *squares[group]));
   });
   SmallVector<Scaling, 4> scalings;
-  for (auto [magnitude, sum] : llvm::zip_equal(largest, squares))
-    scalings.push_back(
-        Scaling::get(format, magnitude, sqrt(spread(*sum, std::plus()))));
+  for (auto [largest, sum] : llvm::zip_equal(maxima, squares))
+    scalings.push_back(sharesLanes
+                           ? Scaling::get(format, getLargestLane(*largest),
+                                          sqrt(addSquares(format, *sum)))
+                           : Scaling::get(format, *largest, sqrt(*sum)));
   return scalings;
 }
 
 static Vec convert(NumberFormat format, Vec values, const Scaling &scaling) {
-  return toEntries(format, format.isInteger() ? limit(values) : values,
-                   scaling.factor);
-}
-
-int64_t NarrowRows::getStride(NumberFormat format, int64_t depth) {
-  constexpr int64_t kMostLanes = 16;
-  return format.getWords(int64_t(llvm::alignTo(depth, kMostLanes))) +
-         2 * format.getScales(depth);
+  emitter::Builder &b = *values.builder;
+  if (format.isInteger())
+    values = atMost(max(values, b.splat(-kLargest)), b.splat(kLargest));
+  return toEntries(format, values, scaling.factor);
 }
 
 NarrowRows::NarrowRows(Pointer base, NumberFormat format, int64_t depth,
                        Int secondTerms)
     : b(*base.builder), format(format), depth(depth),
-      firstScale(getStride(format, depth) - 2 * format.getScales(depth)),
-      secondTerms(secondTerms), words(base, getStride(format, depth)) {}
+      firstScale(format.getRowWords(depth) - 2 * format.getScales(depth)),
+      secondTerms(secondTerms), words(base, format.getRowWords(depth)) {}
+
+NarrowRows NarrowRows::getLeftFactor(Pointer base, NumberFormat format,
+                                     Int rowCount, int64_t depth) {
+  return {base, format, depth,
+          format.isInteger() ? rowCount * format.getRowWords(depth) : 0};
+}
 
 Int NarrowRows::countTerms(const Span &rows, Int block) const {
   // No scale is negative, so their bits add up to 0 only if all are 0.
@@ -116,16 +123,19 @@ Int NarrowRows::countTerms(const Span &rows, Int block) const {
   return select(0 < bits, 2, 1);
 }
 
-void NarrowRows::fill(const Matrix &source, const Span &rows,
-                      const Span &own) const {
+void NarrowRows::fill(const Matrix &source, const Span &rows, const Span &own,
+                      const Interval &range) const {
   // A block gets a second term if fewer than a quarter of its entries reach
-  // this many units. That term's units are this much finer.
-  float coarse = format.isI8() ? 4 : 256,
-        refinement = format.isI8() ? 250 : 4096;
+  // this many units. That term's units are as much finer as the bounds on its
+  // entries and their norm allow.
+  float coarse = format.hasBytes() ? 4 : 256,
+        refinement = format.hasShortSums() ? 50
+                     : format.hasBytes()   ? 250
+                                           : 4096;
 
   int64_t length =
       std::min(format.getBlock(), int64_t(llvm::alignTo(depth, b.getLanes())));
-  b.loop(0, depth, length, [&](Int first) {
+  b.loop(range.begin, range.end, length, [&](Int first) {
     Interval block{first, min(first + length, depth), depth};
     auto forEachVector = [&](function_ref<void(Vec, size_t, Int)> take) {
       b.forEachTile(block, b.getLanes(), [&](const Span &columns) {
@@ -149,7 +159,7 @@ void NarrowRows::fill(const Matrix &source, const Span &rows,
         [&](auto take) {
           forEachVector([&](Vec x, size_t row, Int) { take(x, row); });
         },
-        reduceLanes);
+        /*sharesLanes=*/true);
     SmallVector<Variable, 4> fineCounts;
     while (llvm::size(fineCounts) < rows.bound && !secondTerms.is(0))
       fineCounts.emplace_back(b.splat(0.0F));
@@ -221,7 +231,7 @@ Vectors cpu::narrowColumns(emitter::Builder &b, NumberFormat format,
     });
   };
   auto scalings = findScalings(b, format, vectorCount, sweep,
-                               [](Vec own, auto) { return own; });
+                               /*sharesLanes=*/false);
   packColumns(
       b, format, from, rows, vectorCount, to,
       [&](Vec x, Int, int64_t v) { return convert(format, x, scalings[v]); });

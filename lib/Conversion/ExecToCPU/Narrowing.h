@@ -15,8 +15,7 @@ namespace mlir::vitattn::cpu {
 
 using exec::NumberFormat;
 
-/// The rows of a left factor in a narrow format: each is its words, with room
-/// for whole vectors, and then its scales.
+/// The rows of a left factor in a narrow format.
 ///
 /// An outlier leaves few levels for the rest of its block. Such a block may
 /// have a second term, with what the first one's rounding lost.
@@ -27,8 +26,9 @@ public:
   NarrowRows(Pointer base, NumberFormat format, int64_t depth,
              Int secondTerms = 0);
 
-  /// Returns the floats that a row takes.
-  static int64_t getStride(NumberFormat format, int64_t depth);
+  /// Returns a linear's left factor, with all the terms that `format` has.
+  static NarrowRows getLeftFactor(Pointer base, NumberFormat format,
+                                  Int rowCount, int64_t depth);
 
   Matrix getWords(Int term = 0) const {
     return words.from(0, term * secondTerms);
@@ -40,8 +40,10 @@ public:
   /// otherwise 1. The others' second scales are 0.
   Int countTerms(const Span &rows, Int block) const;
 
-  /// Converts some rows of `source` into as many of these.
-  void fill(const Matrix &source, const Span &rows, const Span &own) const;
+  /// Converts some rows of `source` into as many of these, in a `range` of
+  /// whole blocks.
+  void fill(const Matrix &source, const Span &rows, const Span &own,
+            const Interval &range) const;
 
 private:
   Pointer getScale(Int row, Int block, Int term) const {
@@ -57,8 +59,9 @@ private:
 
 /// How the values of a block become integers, in each lane.
 struct Scaling {
-  /// From the largest magnitude, and a bound on the L2 norm in units of that.
-  static Scaling get(NumberFormat format, Vec largest, Vec relativeNorm);
+  /// From the largest magnitude, and a bound on the L2 norm, which may be
+  /// infinite.
+  static Scaling get(NumberFormat format, Vec largest, Vec norm);
 
   /// A value times `factor` is an entry, and an entry times `scale` the value.
   Vec factor, scale;

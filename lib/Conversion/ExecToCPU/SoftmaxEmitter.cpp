@@ -42,8 +42,7 @@ void SoftmaxEmitter::emitTask(const Task &task) const {
     forEachVector([&](const Span &vector) {
       maxima.set(max(*maxima, loadScores(vector)));
     });
-    Vec maximum =
-        reduceLanes(*maxima, [](Vec lhs, Vec rhs) { return max(lhs, rhs); });
+    Vec maximum = getLargestLane(*maxima);
 
     Variable sums(b.splat(0.0F));
     forEachVector([&](const Span &vector) {

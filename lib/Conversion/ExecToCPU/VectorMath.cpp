@@ -57,15 +57,18 @@ Vec cpu::keepLanes(Vec vector, Int count, float fill) {
   return select(getLaneMask(b, count), vector, b.splat(fill));
 }
 
-Vec cpu::reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine) {
+Vec cpu::swapLanes(Vec vector, int64_t distance) {
   Builder &b = *vector.builder;
-  for (int64_t distance = b.getLanes() / 2; distance > 0; distance /= 2) {
-    auto partners = llvm::map_to_vector(
-        llvm::seq(b.getLanes()), [&](int64_t lane) { return lane ^ distance; });
-    vector =
-        combine(vector, {&b, vector::ShuffleOp::create(
-                                 b, vector.value, vector.value, partners)});
-  }
+  auto partners = llvm::map_to_vector(
+      llvm::seq(b.getLanes()), [&](int64_t lane) { return lane ^ distance; });
+  return {&b,
+          vector::ShuffleOp::create(b, vector.value, vector.value, partners)};
+}
+
+Vec cpu::reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine) {
+  for (int64_t distance = vector.builder->getLanes() / 2; distance > 0;
+       distance /= 2)
+    vector = combine(vector, swapLanes(vector, distance));
   return vector;
 }
 

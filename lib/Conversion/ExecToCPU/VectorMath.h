@@ -20,8 +20,14 @@ Vec toBits(Vec values);
 /// Returns the first `count` lanes of `vector`, and `fill` in the others.
 Vec keepLanes(Vec vector, Int count, float fill);
 
+/// Exchanges the lanes that are `distance`, a power of two, apart.
+Vec swapLanes(Vec vector, int64_t distance);
+
 /// Combines the lanes of `vector`, and returns the result in every lane.
 Vec reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine);
+inline Vec getLargestLane(Vec vector) {
+  return reduceLanes(vector, [](Vec lhs, Vec rhs) { return max(lhs, rhs); });
+}
 
 /// Applies a kernel's body to a strip of rows. Its arguments are `leading`,
 /// unless that is empty, and then the same elements of each of `operands`.

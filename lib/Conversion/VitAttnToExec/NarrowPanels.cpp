@@ -11,26 +11,29 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using exec::NumberFormat;
 
+/// Returns which of a word's sums the entry in a block's `row` goes into.
+static int64_t getSumIndex(NumberFormat format, int64_t row) {
+  return format.hasShortSums() ? row / 2 % 2 : 0;
+}
+
 /// Returns what one unit stands for, in a block's column. It is infinite or NaN
 /// if an entry is.
 static double getScale(const float *column, int64_t count, int64_t stride,
                        NumberFormat format) {
-  double largest = NumberFormat::kMinMagnitude, largestPair = 0, squares = 0;
+  double largest = NumberFormat::kMinMagnitude, squares[2] = {};
   for (int64_t row : llvm::seq(count)) {
     double value = column[row * stride];
     largest = std::max(largest, std::abs(value));
-    squares += value * value;
-    if (row % 2 == 1)
-      largestPair = std::max(
-          largestPair, std::abs(value) + std::abs(column[(row - 1) * stride]));
+    squares[getSumIndex(format, row)] += value * value;
+    // `pmaddubsw` saturates a pair's products with two unsigned bytes, unless
+    // the pair adds up to at most 128. Rounding may add 1 to that.
+    if (format.hasShortSums() && row % 2 == 1)
+      largest = std::max(largest, std::abs(value + column[(row - 1) * stride]));
   }
-  if (!std::isfinite(squares))
-    return squares;
-  // Rounding may add 1 to a pair.
-  if (format.isI8())
-    return std::max(largest, largestPair) / (NumberFormat::kMaxI8Pair - 1);
+  if (double total = squares[0] + squares[1]; !std::isfinite(total))
+    return total;
   return std::max(largest / format.getMaxEntry(),
-                  std::sqrt(squares) / format.getMaxNorm());
+                  std::sqrt(*llvm::max_element(squares)) / format.getMaxNorm());
 }
 
 static void narrowPanel(const float *panel, int64_t depth, int64_t width,
@@ -46,7 +49,7 @@ static void narrowPanel(const float *panel, int64_t depth, int64_t width,
       double scale =
           format.isInteger() ? getScale(values, count, width, format) : 1;
       double inverse = 1 / scale;
-      int32_t sum = 0;
+      int32_t offsets[2] = {};
       for (int64_t row = 0, word = first / group; row < count; ++word) {
         for (int64_t shift = 0; shift < 32 && row < count;
              shift += bits, ++row) {
@@ -57,15 +60,19 @@ static void narrowPanel(const float *panel, int64_t depth, int64_t width,
               : std::isfinite(scale)
                   ? int32_t(value * inverse + std::copysign(0.5, value))
                   : (value > FLT_MAX) - (value < -FLT_MAX);
-          sum += entry;
+          offsets[getSumIndex(format, row)] -=
+              NumberFormat::kByteOffset * entry;
           words[word * width + column] |=
               (entry & llvm::maskTrailingOnes<uint32_t>(bits)) << shift;
         }
       }
       if (format.isInteger())
         scales[block * width + column] = llvm::bit_cast<uint32_t>(float(scale));
-      if (format.isI8())
-        starts[block * width + column] = -NumberFormat::kI8Offset * sum;
+      if (format.hasBytes())
+        starts[block * width + column] =
+            format.hasShortSums()
+                ? uint16_t(offsets[0]) | uint32_t(offsets[1]) << 16
+                : offsets[0];
     }
   }
 }

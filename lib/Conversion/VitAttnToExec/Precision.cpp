@@ -24,6 +24,15 @@ static bool isAtLeast(const Extent &size, int64_t limit) {
   return !size.isConstant() || size.getFactor() >= limit;
 }
 
+/// Returns true for a convolution of an image. Neighbouring pixels are nearly
+/// equal and the filters take their differences, which bytes would lose.
+static bool readsPatches(LinearOp op) {
+  std::optional<Layout> view = getLayoutInRoot(op.getInput());
+  return view && view->getDimensions().back().isSplit() &&
+         !isa_and_present<AttentionOp, LayerNormOp, LinearOp, MatmulOp>(
+             getViewRoot(op.getInput()).getDefiningOp());
+}
+
 FailureOr<Precision> Precision::get(StringRef name, StringRef cpu,
                                     bool isForGPU, Location loc) {
   Builder types(loc.getContext());
@@ -46,14 +55,16 @@ FailureOr<Precision> Precision::get(StringRef name, StringRef cpu,
   // Every x86-64 multiplies i16 faster than f32, but NEON does not.
   if (target->has("neon"))
     return Precision(types.getF32Type(), isForGPU);
-  bool isNative = (factor.isBF16() && target->has("avx512bf16")) ||
-                  (factor.isInteger(8) && target->has("avx2"));
+  if (factor.isInteger(8) && target->has("avx2"))
+    return Precision(
+        target->has("avx512vnni") ? factor : types.getIntegerType(7), isForGPU);
+  bool isNative = factor.isBF16() && target->has("avx512bf16");
   return Precision(isNative ? factor : types.getI16Type(), isForGPU);
 }
 
-Type Precision::getFactorOfActivations() const {
-  return factor.isInteger(8) ? IntegerType::get(factor.getContext(), 16)
-                             : factor;
+Type Precision::getWideFactor() const {
+  return factor.isInteger() ? IntegerType::get(factor.getContext(), 16)
+                            : factor;
 }
 
 TypeAttr Precision::choose(LinearOp op) const {
@@ -64,10 +75,9 @@ TypeAttr Precision::choose(LinearOp op) const {
       !isAtLeast(getShape(op.getWeight()).back(), kMinReuse))
     return nullptr;
   if (getPanelWidth(op.getWeight()))
-    return toAttr(factor);
+    return toAttr(readsPatches(op) ? getWideFactor() : factor);
   Extent rows = getElementCount(ArrayRef(input).drop_back());
-  return isAtLeast(rows, kMinReuse) ? toAttr(getFactorOfActivations())
-                                    : nullptr;
+  return isAtLeast(rows, kMinReuse) ? toAttr(getWideFactor()) : nullptr;
 }
 
 TypeAttr Precision::choose(MatmulOp) const {
@@ -83,7 +93,6 @@ TypeAttr Precision::choose(AttentionOp op) const {
   bool pays = isAtLeast(getShape(op.getQuery()).end()[-2], 2 * kMinReuse) &&
               isAtLeast(getShape(op.getKey()).end()[-2], 2 * kMinReuse) &&
               isAtLeast(getShape(op.getValue()).back(), kMinReuse / 2);
-  return pays && !op.hasHeadsAbove(kMaxHeadSize)
-             ? toAttr(getFactorOfActivations())
-             : nullptr;
+  return pays && !op.hasHeadsAbove(kMaxHeadSize) ? toAttr(getWideFactor())
+                                                 : nullptr;
 }

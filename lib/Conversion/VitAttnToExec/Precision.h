@@ -25,8 +25,8 @@ public:
 private:
   Precision(Type factor, bool isForGPU) : factor(factor), isForGPU(isForGPU) {}
 
-  /// Returns the type for factors that both change from call to call.
-  Type getFactorOfActivations() const;
+  /// Returns the type for products that bytes do not suit.
+  Type getWideFactor() const;
 
   Type factor;
   bool isForGPU;

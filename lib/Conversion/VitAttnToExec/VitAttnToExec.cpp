@@ -82,6 +82,7 @@ static void lower(ProgramBuilder &program, LinearOp op) {
       program.isForGPU() ? nullptr
                          : dyn_cast_if_present<PackedAttr>(
                                op.getWeight().getType().getEncoding()),
+      /*narrow_lhs=*/false, /*narrows_to=*/TypeAttr(),
       program.getPrecision().choose(op), exec::TilingAttr());
 
   OpBuilder builder(op.getContext());
@@ -109,6 +110,7 @@ static void lower(ProgramBuilder &program, MatmulOp op) {
       op.getLoc(), operands.get(), lhs,
       op.getTransposeRhs() ? rhs.transposeMatrices() : rhs,
       getLayoutsAttr(op.getContext(), {}), result, PackedAttr(),
+      /*narrow_lhs=*/false, /*narrows_to=*/TypeAttr(),
       program.getPrecision().choose(op), exec::TilingAttr());
 }
 
@@ -164,7 +166,7 @@ static void lower(ProgramBuilder &program, LayerNormOp op) {
   Layout result = operands.add(program.write(op->getResult(0)));
   auto kernel = program.dispatch<exec::LayerNormOp>(
       op.getLoc(), operands.get(), input, extras, result, op.getEpsilon(),
-      op.getRms());
+      op.getRms(), /*narrows_to=*/TypeAttr());
   IRMapping mapping;
   op.getEpilogue().cloneInto(&kernel.getBody(), mapping);
 }

@@ -2,10 +2,13 @@
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 
+#include "vitattn/Dialect/Exec/IR/NumberFormat.h"
 #include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
 
 #include "vitattn/Dialect/Exec/IR/ExecDialect.cpp.inc"
 #include "vitattn/Dialect/Exec/IR/ExecInterfaces.cpp.inc"
@@ -74,10 +77,29 @@ SmallVector<Type> exec::KernelOpInterface::getStorageTypes() {
   return getValueTypes();
 }
 
+static Type getFormat(Operation *kernel, StringRef name) {
+  auto format = kernel->getAttrOfType<TypeAttr>(name);
+  return format ? format.getValue() : Float32Type::get(kernel->getContext());
+}
+
 Type exec::getFactorType(Operation *kernel) {
-  auto precision = kernel->getAttrOfType<TypeAttr>("precision");
-  return precision ? precision.getValue()
-                   : Float32Type::get(kernel->getContext());
+  return getFormat(kernel, "precision");
+}
+
+Type exec::getResultFormat(Operation *kernel) {
+  return getFormat(kernel, "narrows_to");
+}
+
+int64_t exec::getColumnUnit(Operation *kernel, int64_t tileColumns) {
+  NumberFormat format(getResultFormat(kernel));
+  return isa<MatmulOp>(kernel) && format.isInteger()
+             ? std::lcm(tileColumns, format.getBlock())
+             : tileColumns;
+}
+
+bool exec::hasNarrowingStep(Operation *kernel) {
+  auto matmul = dyn_cast<MatmulOp>(kernel);
+  return !getFactorType(kernel).isF32() && !(matmul && matmul.getNarrowLhs());
 }
 
 /// Returns f32 for each buffer, except for those from `firstExtra` on that the
@@ -170,6 +192,15 @@ LogicalResult exec::MatmulOp::verifyRegions() {
     return emitOpError() << "expected panels as wide as the tile, which is "
                          << getSchedule()->getTileColumns() << ", but got "
                          << getPacked()->getWidth();
+  if (ScheduleAttr schedule = getScheduleAttr();
+      schedule && schedule.getTaskColumns() %
+                          getColumnUnit(*this, schedule.getTileColumns()) !=
+                      0)
+    return emitOpError(
+        "expected a task of whole blocks of the result's format");
+  if ((getNarrowLhs() || getNarrowsTo()) && !(getPacked() && getPrecision()))
+    return emitOpError("expected packed weights and a precision beside "
+                       "narrow_lhs or narrows_to");
   return failure(failed(verifyLayouts(*this, "mKknmn")) ||
                  failed(verifyFusedBody(*this, getExtras().size())));
 }

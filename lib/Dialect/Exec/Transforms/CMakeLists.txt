@@ -1,5 +1,6 @@
 vitattn_add_library(VitAttnExecTransforms
   FuseLayers.cpp
+  FuseNarrowing.cpp
   PlanMemory.cpp
   Schedule.cpp
   ShareKernels.cpp

@@ -73,11 +73,6 @@ public:
   ScheduleAttr schedule(KernelOpInterface op) const;
 
 private:
-  ScheduleAttr get(const Cut &rows, const Cut &columns) const {
-    return ScheduleAttr::get(context, cpu.lanes, rows.tile, columns.tile,
-                             rows.getTaskSize(), columns.getTaskSize());
-  }
-
   const CPU &cpu;
   MLIRContext *context;
 };
@@ -103,16 +98,15 @@ ScheduleAttr Scheduler::schedule(exec::MatmulOp op) const {
     narrower.lanes = std::gcd(tileColumns, cpu.lanes);
     return Scheduler(narrower, context).schedule(op);
   }
-  int64_t l2Lines = cpu.l2Bytes / (depth * getElementBytes(getFactorType(op)));
+  int64_t l2Lines =
+      cpu.l2Bytes / (depth * NumberFormat(getFactorType(op)).getBits() / 8);
 
   // Packing at run time costs as much as a few row tiles do.
   bool hasPanels = op.getPacked() || op.getPrecision();
   int64_t minRows = hasPanels ? kRowsPerFetch : 2 * kRowsPerFetch;
-  // Without VNNI, i8 products keep a vector of ones in a register.
-  bool isCrowded = getFactorType(op).isInteger(8) && cpu.lanes < 16;
-  Cut rows(estimateSize(result[Rows]), cpu.getTileRows(tileColumns) - isCrowded,
+  Cut rows(estimateSize(result[Rows]), cpu.getTileRows(tileColumns),
            std::max(l2Lines * 5 / 8, minRows * 9 / 8));
-  Cut columns(width, tileColumns, l2Lines / 3);
+  Cut columns(width, getColumnUnit(op, tileColumns), l2Lines / 3);
 
   // When all the weights stay in L2, cutting rows costs nothing, and it leaves
   // each thread with the rows that it has in the next kernel too.
@@ -122,7 +116,8 @@ ScheduleAttr Scheduler::schedule(exec::MatmulOp op) const {
          rows.getTaskSize() * columns.getTaskSize() * depth > kMinTaskWork &&
          (rows.shrink(minRows) || columns.shrink(1)))
     ;
-  return get(rows, columns);
+  return ScheduleAttr::get(context, cpu.lanes, rows.tile, tileColumns,
+                           rows.getTaskSize(), columns.getTaskSize());
 }
 
 // A task applies one block of keys and values, which stays in L2, to each of
@@ -166,7 +161,8 @@ ScheduleAttr Scheduler::schedule(KernelOpInterface op) const {
     mostColumns = kTaskElements / (isa<MapOp>(op) ? kRowGroup : height);
   Cut columns(width, cpu.lanes, mostColumns);
   Cut rows(height, kRowGroup, kTaskElements / columns.getTaskSize());
-  return get(rows, columns);
+  return ScheduleAttr::get(context, cpu.lanes, rows.tile, columns.tile,
+                           rows.getTaskSize(), columns.getTaskSize());
 }
 
 namespace {

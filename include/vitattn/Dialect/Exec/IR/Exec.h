@@ -40,6 +40,16 @@ inline constexpr int64_t kRowGroup = 4;
 /// Returns the type that a kernel's factors are rounded to, by default f32.
 Type getFactorType(Operation *kernel);
 
+/// Returns the format that a CPU's kernel stores its result in, by default f32.
+Type getResultFormat(Operation *kernel);
+
+/// Returns how many columns a kernel's tasks come in multiples of: whole tiles,
+/// and whole blocks of its result's format.
+int64_t getColumnUnit(Operation *kernel, int64_t tileColumns);
+
+/// Returns true if a CPU's kernel has a step before it that converts factors.
+bool hasNarrowingStep(Operation *kernel);
+
 /// Checks a kernel's `storage` attribute against its value types.
 LogicalResult verifyStorage(KernelOpInterface kernel);
 

@@ -22,7 +22,9 @@ def Exec_Dialect : Dialect {
     A GPU's kernel may have a `storage` attribute, with each buffer's element
     type in memory. It converts between 16-bit floats there and f32 in
     registers. A `precision` is the type that a product's factors are rounded
-    to. On a CPU, integers come in blocks with an f32 scale for each, and the
+    to. On a CPU, integers come in blocks with an f32 scale for each, and `i7`
+    is bytes whose sums fit in 16 bits. A kernel with `narrows_to` stores its
+    result in such a format, for matmuls that have `narrow_lhs`. Any other
     kernel first converts its factors in a step of its own.
 
     This dialect is internal to the compiler and may change in any release.
@@ -101,6 +103,8 @@ class Exec_Op<string mnemonic, list<Trait> traits = []>
 
 def Exec_LayoutsAttr : TypedArrayAttrBase<VitAttn_LayoutAttr, "layouts">;
 
+def Exec_FactorAttr : TypeAttrOf<AnyTypeOf<[BF16, F16, I16, I8, I<7>]>>;
+
 class Exec_KernelOp<string mnemonic, dag attributes, list<string> methods = [],
                     list<Trait> traits = []>
     : Exec_Op<mnemonic, traits # [
@@ -117,7 +121,7 @@ class Exec_KernelOp<string mnemonic, dag attributes, list<string> methods = [],
 
 class Exec_ProductOp<string mnemonic, dag attributes, list<string> methods = []>
     : Exec_KernelOp<mnemonic, !con(attributes, (ins
-        OptionalAttr<TypeAttrOf<AnyTypeOf<[BF16, F16, I16, I8]>>>:$precision,
+        OptionalAttr<Exec_FactorAttr>:$precision,
         OptionalAttr<Exec_TilingAttr>:$tiling)), methods # ["getFlops"]>;
 
 def Exec_MatmulOp : Exec_ProductOp<"matmul", (ins
@@ -125,7 +129,9 @@ def Exec_MatmulOp : Exec_ProductOp<"matmul", (ins
     VitAttn_LayoutAttr:$rhs,
     Exec_LayoutsAttr:$extras,
     VitAttn_LayoutAttr:$result,
-    OptionalAttr<VitAttn_PackedAttr>:$packed)> {
+    OptionalAttr<VitAttn_PackedAttr>:$packed,
+    UnitAttr:$narrow_lhs,
+    OptionalAttr<Exec_FactorAttr>:$narrows_to)> {
   let summary = "A matrix product with an epilogue";
   let description = [{
     ```
@@ -190,7 +196,8 @@ def Exec_LayerNormOp : Exec_KernelOp<"layer_norm", (ins
     Exec_LayoutsAttr:$extras,
     VitAttn_LayoutAttr:$result,
     F32Attr:$epsilon,
-    UnitAttr:$rms)> {
+    UnitAttr:$rms,
+    OptionalAttr<Exec_FactorAttr>:$narrows_to)> {
   let summary = "Layer norm of each row";
   let description = [{
     Computes what `vitattn.layer_norm` does, with the body as its epilogue.

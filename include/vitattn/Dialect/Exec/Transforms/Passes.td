@@ -17,6 +17,18 @@ def SchedulePass : Pass<"vitattn-schedule", "ModuleOp"> {
   ];
 }
 
+def FuseNarrowingPass : Pass<"vitattn-fuse-narrowing", "ModuleOp"> {
+  let summary = "Have a CPU's kernel store its result in its readers' format";
+  let description = [{
+    A layer norm or a linear whose result is read only by linears of one narrow
+    format converts each few rows as it finishes them. The f32 values never
+    leave the L1 cache, and the readers lose a step and its barrier.
+
+    A linear's task must then be whole blocks wide, so it does this only for
+    bytes, whose blocks are short.
+  }];
+}
+
 def FuseLayersPass : Pass<"vitattn-fuse-layers", "ModuleOp"> {
   let summary = "Run a narrow attention layer as one GPU kernel";
   let description = [{
