@@ -76,18 +76,26 @@ Vec cpu::getLaneMask(Builder &b, Int count) {
 // Addresses
 //===----------------------------------------------------------------------===//
 
+/// Booleans are bytes in memory. bf16 moves as integers, since LLVM would take
+/// single elements through f32, and back by a call to its runtime library.
+static Type getMemoryType(Type element) {
+  if (element.isInteger(1) || element.isBF16())
+    return IntegerType::get(element.getContext(), element.isBF16() ? 16 : 8);
+  return element;
+}
+
 Matrix::Matrix(Builder &b, Value buffer, Type element, const Layout &layout,
                Int batch)
-    : base(
-          b.getPointer(buffer, element.isInteger(1) ? b.getI8Type() : element)),
+    : base(b.getPointer(buffer, getMemoryType(element))),
       rows(layout[exec::Rows]), columns(layout[exec::Columns]),
-      isBoolean(element.isInteger(1)) {
+      element(element) {
   base = base + b.evaluate(layout.getOffset());
   base = base + b.getOffset(layout[exec::Batch], batch);
 }
 
 Matrix::Matrix(Pointer base, int64_t width)
-    : base(base), rows(kMaxElementCount, width), columns(width, 1) {}
+    : base(base), rows(kMaxElementCount, width), columns(width, 1),
+      element(base.element) {}
 
 Matrix Matrix::transposed() const {
   Matrix result = *this;
@@ -201,7 +209,11 @@ Vectors Matrix::load(Span rowSpan, Span columnSpan) const {
     transposeBlocks(MutableArrayRef(values).take_back(kRowGroup));
   }
 
-  if (isBoolean) {
+  if (element.isBF16())
+    for (Vec &bits : values)
+      bits.value =
+          arith::BitcastOp::create(b, b.getVectorType(element), bits.value);
+  if (element.isInteger(1)) {
     Value zero = arith::ConstantOp::create(
         b, b.getZeroAttr(b.getVectorType(base.element)));
     for (Vec &bytes : values)
@@ -214,7 +226,11 @@ Vectors Matrix::load(Span rowSpan, Span columnSpan) const {
 void Matrix::store(Span rowSpan, Span columnSpan, Vectors values) const {
   Matrix near = rebase(rowSpan, columnSpan);
   Builder &b = *base.builder;
-  if (isBoolean)
+  if (element.isBF16())
+    for (Vec &value : values)
+      value.value = arith::BitcastOp::create(b, b.getVectorType(base.element),
+                                             value.value);
+  if (element.isInteger(1))
     for (Vec &mask : values)
       mask.value =
           arith::ExtUIOp::create(b, b.getVectorType(base.element), mask.value);

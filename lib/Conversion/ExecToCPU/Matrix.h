@@ -47,8 +47,8 @@ private:
 
   Pointer base;
   Dimension rows, columns;
-  /// Booleans are bytes in memory and masks in registers.
-  bool isBoolean = false;
+  /// The type in registers, which may differ from that in memory.
+  Type element;
 };
 
 /// Returns a mask of the first `count` lanes.
