@@ -71,6 +71,31 @@ HostEmitter::define(StringRef name, Type result, ArrayRef<Type> arguments,
   return function;
 }
 
+void HostEmitter::defineDispatches(
+    StringRef name, size_t argumentCount,
+    function_ref<void(Builder &, ValueRange, ArrayRef<exec::DispatchOp>)>
+        build) {
+  // LLVM's time to allocate registers is quadratic in a block's length.
+  constexpr size_t kPartLength = 128;
+  SmallVector<Type> types(argumentCount, ptr);
+  auto dispatches = llvm::to_vector(program.getOps<exec::DispatchOp>());
+  SmallVector<LLVM::LLVMFuncOp> parts;
+  for (size_t first = 0; first < dispatches.size(); first += kPartLength)
+    parts.push_back(define(
+        ("dispatches." + Twine(first)).str(), none, types,
+        [&](Builder &b, ValueRange arguments) {
+          b.loadSizes(program.getSizes(), arguments[1]);
+          build(b, arguments,
+                ArrayRef(dispatches).drop_front(first).take_front(kPartLength));
+          return Value();
+        }));
+  define(name, none, types, [&](Builder &b, ValueRange arguments) {
+    for (LLVM::LLVMFuncOp part : parts)
+      LLVM::CallOp::create(b, part, arguments);
+    return Value();
+  });
+}
+
 /// In floating point, which cannot overflow whatever sizes the caller passes.
 void HostEmitter::emitElementBound() {
   Type f64 = outer.getF64Type();

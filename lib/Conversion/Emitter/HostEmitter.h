@@ -29,6 +29,12 @@ protected:
   LLVM::LLVMFuncOp define(StringRef name, Type result, ArrayRef<Type> arguments,
                           function_ref<Value(Builder &, ValueRange)> build,
                           int64_t lanes = 1);
+  /// Defines a function of `argumentCount` pointers that runs all dispatches,
+  /// of which `build` emits a few at a time.
+  void defineDispatches(
+      StringRef name, size_t argumentCount,
+      function_ref<void(Builder &, ValueRange, ArrayRef<exec::DispatchOp>)>
+          build);
   void defineConstant(StringRef name, Type type, Attribute value);
   void defineCount(StringRef name, int64_t count);
 

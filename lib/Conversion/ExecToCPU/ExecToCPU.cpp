@@ -50,6 +50,8 @@ private:
   void emitDispatches();
 
   const CPU &cpu;
+  /// Takes the sizes, and returns where the scratch starts in the workspace.
+  LLVM::LLVMFuncOp sharedBytes;
 };
 } // namespace
 
@@ -106,10 +108,18 @@ void ProgramEmitter::emitStep(exec::KernelOpInterface kernel, KernelStep step) {
 }
 
 void ProgramEmitter::emitWorkspaceSize() {
+  sharedBytes = define(
+      "shared_bytes", i64, {ptr},
+      [&](emitter::Builder &b, ValueRange arguments) {
+        b.loadSizes(program.getSizes(), arguments[0]);
+        Int planned = b.evaluate(program.getWorkspaceAttr().getValue());
+        return (planned + getMostBytes(b, &KernelEmitter::getNarrowedSize))
+            .materialize(b);
+      });
   auto build = [&](emitter::Builder &b, ValueRange arguments) {
     b.loadSizes(program.getSizes(), arguments[0]);
-    Int planned = b.evaluate(program.getWorkspaceAttr().getValue());
-    Int shared = planned + getMostBytes(b, &KernelEmitter::getNarrowedSize);
+    Int shared(b,
+               LLVM::CallOp::create(b, sharedBytes, arguments[0]).getResult());
     Int scratch = getMostBytes(b, &KernelEmitter::getScratchSize);
     return (shared + scratch * Int(b, arguments[1])).materialize(b);
   };
@@ -117,24 +127,22 @@ void ProgramEmitter::emitWorkspaceSize() {
 }
 
 void ProgramEmitter::emitDispatches() {
-  auto build = [&](emitter::Builder &b, ValueRange arguments) {
+  auto build = [&](emitter::Builder &b, ValueRange arguments,
+                   ArrayRef<exec::DispatchOp> dispatches) {
     Pointer workspace = b.getPointer(arguments[2], b.getI8Type());
     Value sizes = arguments[1], parallelFor = arguments[4], pool = arguments[5];
-    b.loadSizes(program.getSizes(), sizes);
 
     int64_t mostBuffers = 0;
-    for (auto dispatch : program.getOps<exec::DispatchOp>())
+    for (auto dispatch : dispatches)
       mostBuffers = std::max(mostBuffers, llvm::size(dispatch.getBuffers()));
     Pointer closure = b.allocate(ptr, FirstBuffer + mostBuffers);
     (closure + Sizes).store(sizes);
     Int planned = b.evaluate(program.getWorkspaceAttr().getValue());
-    Pointer narrowed = workspace + planned;
-    (closure + Narrowed).store(narrowed.address);
-    (closure + Scratch)
-        .store((narrowed + getMostBytes(b, &KernelEmitter::getNarrowedSize))
-                   .address);
+    (closure + Narrowed).store((workspace + planned).address);
+    Int shared(b, LLVM::CallOp::create(b, sharedBytes, sizes).getResult());
+    (closure + Scratch).store((workspace + shared).address);
 
-    for (auto dispatch : program.getOps<exec::DispatchOp>()) {
+    for (auto dispatch : dispatches) {
       auto kernel =
           symbols.lookup<exec::KernelOpInterface>(dispatch.getKernel());
       for (auto [index, buffer] : llvm::enumerate(dispatch.getBuffers())) {
@@ -155,9 +163,8 @@ void ProgramEmitter::emitDispatches() {
                        closure.address});
       }
     }
-    return Value();
   };
-  define("vitattn_model_run", none, {ptr, ptr, ptr, ptr, ptr, ptr}, build);
+  defineDispatches("vitattn_model_run", 6, build);
 }
 
 void ProgramEmitter::emit() {

@@ -187,10 +187,10 @@ void ProgramEmitter::emitLaunches() {
                              SmallVector<Type>(count + 2, ptr), build);
   }
 
-  auto build = [&](emitter::Builder &b, ValueRange arguments) {
+  auto build = [&](emitter::Builder &b, ValueRange arguments,
+                   ArrayRef<exec::DispatchOp> dispatches) {
     Value sizes = arguments[1], launcher = arguments[4];
-    b.loadSizes(program.getSizes(), sizes);
-    for (auto dispatch : program.getOps<exec::DispatchOp>()) {
+    for (auto dispatch : dispatches) {
       auto passed =
           llvm::map_to_vector(dispatch.getBuffers(), [&](Value buffer) {
             return getAddress(b, buffer, arguments);
@@ -198,9 +198,8 @@ void ProgramEmitter::emitLaunches() {
       passed.append({sizes, launcher});
       LLVM::CallOp::create(b, functions[dispatch.getKernel()], passed);
     }
-    return Value();
   };
-  define("vitattn_model_launch", none, {ptr, ptr, ptr, ptr, ptr}, build);
+  defineDispatches("vitattn_model_launch", 5, build);
 }
 
 LogicalResult ProgramEmitter::emit() {
