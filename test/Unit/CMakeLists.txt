@@ -7,6 +7,7 @@ add_executable(vitattn-unit-tests
   Harness.cpp
   LayerTest.cpp
   LayoutTest.cpp
+  MaskedBlockTest.cpp
   PitfallTest.cpp
   PrecisionTest.cpp
   ReferenceTest.cpp

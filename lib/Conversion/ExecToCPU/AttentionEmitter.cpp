@@ -19,6 +19,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "KernelEmitter.h"
+#include "MaskedBlock.h"
 #include "MicroKernel.h"
 #include "NarrowHeads.h"
 #include "VectorMath.h"
@@ -43,6 +44,8 @@ struct QueryTile {
   Matrix blockMaxima;
   /// In an integer format, one row with the queries' scales.
   Matrix scales;
+  /// If blocks may be skipped, one row with the queries' L1 norms.
+  Matrix norms;
 };
 
 class AttentionEmitter : public KernelEmitter {
@@ -78,6 +81,13 @@ private:
     return {first, min(first + getBlockSize(), keys.end), keys.total};
   }
 
+  /// Returns the body's operands, with a row for each key.
+  SmallVector<Matrix, 0> getExtras(const Task &task) const {
+    return llvm::map_to_vector<0>(
+        ArrayRef(task.operands).slice(FirstExtra, extraCount),
+        std::mem_fn(&Matrix::transposed));
+  }
+
   int64_t getBlockSize() const { return schedule.getTaskRows(); }
   Int getStateRows() const;
   int64_t getTileRows(const QueryTile &tile) const;
@@ -111,6 +121,7 @@ private:
   bool returnsWeights, zeroesNaNRows;
   /// False when all keys fit in one block, which needs no running state.
   bool isOnline;
+  bool skipsBlocks;
 };
 } // namespace
 
@@ -118,6 +129,12 @@ private:
 static Pointer getSlot(const Matrix &state, Int row, size_t index) {
   Pointer start = state.at(row, 0);
   return start + int64_t(index) * start.builder->getLanes();
+}
+
+static Vectors loadRow(const QueryTile &tile, const Matrix &state) {
+  return llvm::map_to_vector<8>(llvm::seq(tile.vectors.size()), [&](size_t v) {
+    return getSlot(state, 0, v).loadVector();
+  });
 }
 
 /// The maximum starts here, not at minus infinity, so that a block of masked
@@ -136,10 +153,11 @@ AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op,
       valueDepth(b.getInterval(op.getValue()[exec::Columns].getSize())),
       extraCount(op.getExtras().size()), scale(op.getScale().convertToFloat()),
       returnsWeights(op.getWeightsAttr()), zeroesNaNRows(op.getZeroNanRows()),
-      isOnline(!divideCeil(keys.end, getBlockSize()).is(1)) {}
+      isOnline(!divideCeil(keys.end, getBlockSize()).is(1)),
+      skipsBlocks(isOnline && !returnsWeights && MaskedBlock::isMask(body)) {}
 
 Int AttentionEmitter::getStateRows() const {
-  Int rows = keyDepth.end + valueDepth.end + 3;
+  Int rows = keyDepth.end + valueDepth.end + 4;
   return returnsWeights ? rows + keys.end + divideCeil(keys.end, getBlockSize())
                         : rows;
 }
@@ -161,9 +179,10 @@ void AttentionEmitter::forEachQueryTile(
     Matrix queries = shared.from(row, query % width);
     Matrix output = queries.from(keyDepth.end, 0);
     Matrix maximum = output.from(valueDepth.end, 0);
-    Matrix scores = returnsWeights ? maximum.from(3, 0) : shared;
+    Matrix scores = returnsWeights ? maximum.from(4, 0) : shared;
     callback({vectors, queries, output, maximum, maximum.from(1, 0), scores,
-              scores.from(keys.end, 0), maximum.from(2, 0)});
+              scores.from(keys.end, 0), maximum.from(2, 0),
+              maximum.from(3, 0)});
   });
 }
 
@@ -176,6 +195,13 @@ void AttentionEmitter::forEachKeyBlock(
 void AttentionEmitter::start(const Task &task, const QueryTile &tile) const {
   packPanel(b, task.operands[Query].transposed(), keyDepth.total, tile.vectors,
             tile.queries, [&](Vec query) { return query * b.splat(scale); });
+  for (size_t v : llvm::seq(skipsBlocks ? tile.vectors.size() : 0)) {
+    Variable norm(b.splat(0.0F));
+    b.loop(0, keyDepth.end, 1, [&](Int d) {
+      norm.set(*norm + abs(getSlot(tile.queries, d, v).loadVector()));
+    });
+    getSlot(tile.norms, 0, v).store((*norm).value);
+  }
   if (!format.isF32())
     for (auto [v, own] :
          llvm::enumerate(narrowColumns(b, format, tile.queries, keyDepth,
@@ -234,17 +260,15 @@ SmallVector<Vectors, 4> AttentionEmitter::multiplyKeys(const Task &task,
 Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
                                         const Interval &block) const {
   SmallVector<Variable, 4> maxima;
-  for (size_t v : llvm::seq(tile.vectors.size()))
-    maxima.emplace_back(isOnline ? getSlot(tile.maximum, 0, v).loadVector()
-                                 : getLowest(b));
+  for (Vec maximum : isOnline ? loadRow(tile, tile.maximum)
+                              : Vectors(tile.vectors.size(), getLowest(b)))
+    maxima.emplace_back(maximum);
   auto raise = [&](size_t v, const Vectors &scores) {
     for (Vec score : scores)
       maxima[v].set(max(*maxima[v], score));
   };
 
-  auto extras = llvm::map_to_vector<0>(
-      ArrayRef(task.operands).slice(FirstExtra, extraCount),
-      std::mem_fn(&Matrix::transposed));
+  SmallVector<Matrix, 0> extras = getExtras(task);
   bool hasDirectExtras =
       llvm::all_of(extras, std::mem_fn(&Matrix::hasVectorRows));
 
@@ -417,11 +441,18 @@ void AttentionEmitter::finish(const Task &task, const QueryTile &tile) const {
 
 void AttentionEmitter::emitTask(const Task &task) const {
   forEachQueryTile(task, [&](const QueryTile &tile) { start(task, tile); });
+  SmallVector<Matrix, 0> extras = getExtras(task);
   forEachKeyBlock([&](const Interval &block) {
+    MaskedBlock masked(b, body, extras, block, {task.operands[Key], keyDepth},
+                       {task.operands[Value], valueDepth});
     forEachQueryTile(task, [&](QueryTile tile) {
       if (!returnsWeights)
         tile.scores = tile.scores.from(0 - block.begin, 0);
-      attend(task, tile, block);
+      Bool counts = !skipsBlocks ? true
+                                 : masked.mayCount(tile.vectors,
+                                                   loadRow(tile, tile.norms),
+                                                   loadRow(tile, tile.maximum));
+      b.when(counts, [&] { attend(task, tile, block); });
     });
   });
   forEachQueryTile(task, [&](const QueryTile &tile) { finish(task, tile); });

@@ -6,6 +6,7 @@ vitattn_add_library(VitAttnExecToCPU
   KernelEmitter.cpp
   LayerNormEmitter.cpp
   MapEmitter.cpp
+  MaskedBlock.cpp
   MatmulEmitter.cpp
   Matrix.cpp
   MicroKernel.cpp

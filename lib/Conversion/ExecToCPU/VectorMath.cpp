@@ -18,8 +18,6 @@ Vec cpu::expOfNonPositive(Vec x, bool isRough) {
   // with the exponent's bias, ready to shift into place.
   constexpr float kRounder = 0x1.8p23F + 127;
   constexpr int32_t kMantissaBits = 23;
-  // Here n is -127, whose power has no bit set.
-  constexpr float kUnderflow = -88;
   // The minimax fits of 2^f on [-0.5, 0.5] that are 1 at 0, within 9e-8 and
   // 1e-4.
   static constexpr float kFine[] = {0.0013264727F, 0.009671513F, 0.055507336F,
@@ -28,7 +26,8 @@ Vec cpu::expOfNonPositive(Vec x, bool isRough) {
   ArrayRef<float> coefficients = isRough ? ArrayRef(kRough) : ArrayRef(kFine);
 
   Builder &b = *x.builder;
-  x = max(x, b.splat(kUnderflow));
+  // There n is -127, whose power has no bit set.
+  x = max(x, b.splat(kExpUnderflow));
   Vec log2e = b.splat(std::numbers::log2e_v<float>);
   Vec rounded = fma(x, log2e, b.splat(kRounder));
   Vec fraction = fma(x, log2e, b.splat(kRounder) - rounded);

@@ -9,6 +9,9 @@
 
 namespace mlir::vitattn::cpu {
 
+/// From here down, `expOfNonPositive` is exactly 0.
+inline constexpr float kExpUnderflow = -88;
+
 /// Returns e^x for x of at most 0, within 2 units in the last place near 0, or
 /// within 1e-4 if `isRough`. Gives exactly 1 for 0, exactly 0 below -88, and
 /// NaN for NaN.
