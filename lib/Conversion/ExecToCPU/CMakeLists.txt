@@ -12,6 +12,7 @@ vitattn_add_library(VitAttnExecToCPU
   MicroKernel.cpp
   NarrowHeads.cpp
   Narrowing.cpp
+  QueryTile.cpp
   ReduceEmitter.cpp
   SoftmaxEmitter.cpp
   VectorMath.cpp

@@ -1,4 +1,5 @@
 vitattn_add_library(VitAttnToExec
+  MapLayouts.cpp
   NarrowPanels.cpp
   Precision.cpp
   ProgramBuilder.cpp

@@ -2,6 +2,8 @@
 
 #include "ProgramBuilder.h"
 
+#include "MapLayouts.h"
+
 #include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 #include "vitattn/Target/GPU.h"
@@ -300,52 +302,6 @@ Placement ProgramBuilder::write(OpResult result) {
     return placements[result] = output->second;
   return placements[result] =
              allocate(result, getStorage(result), chooseStorageType(result));
-}
-
-/// Regroups layouts of one shape as batches of matrices. The columns are as
-/// long a run of the last layout, the result, as all can follow. If an input
-/// runs along another axis, that axis becomes the rows, so that the kernel
-/// transposes in registers.
-static void regroupForMap(MutableArrayRef<Layout> layouts) {
-  auto isRun = [](const Dimension &dimension) {
-    return !dimension.getSteps().empty() && dimension.getRunLength(2) == 2;
-  };
-  auto findRun = [&](const Layout &layout) {
-    return llvm::find_if(layout.getDimensions(), isRun) -
-           layout.getDimensions().begin();
-  };
-  int64_t rank = layouts.back().getRank();
-  auto order = llvm::to_vector(llvm::seq(rank));
-  auto moveLast = [&](int64_t axis) {
-    llvm::erase(order, axis);
-    order.push_back(axis);
-  };
-
-  int64_t columns = findRun(layouts.back());
-  bool transposes = false;
-  if (columns < rank) {
-    for (const Layout &input : layouts.drop_back()) {
-      int64_t run = findRun(input);
-      if (!transposes && run < rank && run != columns &&
-          !input[columns].isUniform()) {
-        moveLast(run);
-        transposes = true;
-      }
-    }
-    moveLast(columns);
-  }
-  for (Layout &layout : layouts)
-    layout = layout.transpose(order);
-
-  int64_t firstColumn = std::max<int64_t>(rank - 1, 0);
-  while (!transposes && firstColumn > 0 &&
-         llvm::none_of(layouts, [&](const Layout &layout) {
-           return layout.join(firstColumn - 1, rank).isSplit();
-         }))
-    --firstColumn;
-  int64_t firstRow = transposes ? rank - 2 : 0;
-  for (Layout &layout : layouts)
-    layout = layout.asMatrices(firstRow, firstColumn);
 }
 
 void ProgramBuilder::map(Location loc, ArrayRef<Placement> inputs,

@@ -1,0 +1,129 @@
+//===- QueryTile.cpp - The softmax of a tile of queries -------------------===//
+
+#include "QueryTile.h"
+
+#include "MicroKernel.h"
+#include "VectorMath.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::cpu;
+
+/// The sum, the scales, the norms and the maximum.
+static constexpr int64_t kSingleRows = 4;
+
+Int AttentionShape::getStateRows() const {
+  Int rows = keyDepth.end + valueDepth.end + kSingleRows;
+  return returnsWeights ? rows + keys.end + getBlockCount() : rows;
+}
+
+Pointer cpu::getSlot(const Matrix &state, Int row, size_t index) {
+  Pointer start = state.at(row, 0);
+  return start + int64_t(index) * start.builder->getLanes();
+}
+
+/// The maximum starts here, not at minus infinity, so that a block of masked
+/// keys gives exp(-inf - lowest) = 0 rather than NaN.
+static Vec getLowest(emitter::Builder &b) {
+  return b.splat(std::numeric_limits<float>::lowest());
+}
+
+QueryTile::QueryTile(Builder &b, const AttentionShape &shape,
+                     ArrayRef<Span> vectors, const Matrix &state,
+                     const Matrix &blockScores)
+    : vectors(vectors), queries(state),
+      output(queries.from(shape.keyDepth.end, 0)),
+      sum(output.from(shape.valueDepth.end, 0)), scales(sum.from(1, 0)),
+      norms(sum.from(2, 0)), b(b), shape(shape), maximum(sum.from(3, 0)),
+      scores(shape.returnsWeights ? sum.from(kSingleRows, 0) : blockScores),
+      blockMaxima(scores.from(shape.keys.end, 0)) {}
+
+Vectors QueryTile::loadRow(const Matrix &row) const {
+  return llvm::map_to_vector<8>(llvm::seq(vectors.size()), [&](size_t v) {
+    return getSlot(row, 0, v).loadVector();
+  });
+}
+
+Vectors QueryTile::getMaxima() const {
+  return shape.isOnline() ? loadRow(maximum)
+                          : Vectors(vectors.size(), getLowest(b));
+}
+
+Matrix QueryTile::getScores(const Interval &block) const {
+  return shape.returnsWeights ? scores : scores.from(0 - block.begin, 0);
+}
+
+void QueryTile::reset() const {
+  if (!shape.isOnline())
+    return;
+  for (size_t v : llvm::seq(vectors.size())) {
+    getSlot(maximum, 0, v).store(getLowest(b).value);
+    getSlot(sum, 0, v).store(b.splat(0.0F).value);
+  }
+  b.loop(0, shape.valueDepth.end, 1, [&](Int e) {
+    for (size_t v : llvm::seq(vectors.size()))
+      getSlot(output, e, v).store(b.splat(0.0F).value);
+  });
+}
+
+Vectors
+QueryTile::exponentiate(const Interval &block, const Vectors &maxima,
+                        bool isRough,
+                        function_ref<void(Vec, Int, size_t)> observe) const {
+  SmallVector<Variable, 4> blockSums;
+  for (size_t v = 0; v < maxima.size(); ++v)
+    blockSums.emplace_back(b.splat(0.0F));
+  Matrix blockScores = getScores(block);
+  b.loop(block.begin, block.end, 1, [&](Int key) {
+    for (auto [v, largest, blockSum] : llvm::enumerate(maxima, blockSums)) {
+      Pointer slot = getSlot(blockScores, key, v);
+      Vec weight = expOfNonPositive(slot.loadVector() - largest, isRough);
+      slot.store(weight.value);
+      blockSum.set(*blockSum + weight);
+      if (observe)
+        observe(weight, key, v);
+    }
+  });
+
+  Vectors corrections;
+  for (auto [v, largest, blockSum] : llvm::enumerate(maxima, blockSums)) {
+    Pointer total = getSlot(sum, 0, v);
+    if (!shape.isOnline()) {
+      total.store((*blockSum).value);
+      continue;
+    }
+    Pointer earlier = getSlot(maximum, 0, v);
+    corrections.push_back(expOfNonPositive(earlier.loadVector() - largest));
+    earlier.store(largest.value);
+    total.store(fma(total.loadVector(), corrections.back(), *blockSum).value);
+    if (shape.returnsWeights)
+      getSlot(blockMaxima, block.begin / shape.blockSize, v)
+          .store(largest.value);
+  }
+  return corrections;
+}
+
+void QueryTile::accumulate(const Span &rows, MutableArrayRef<Vectors> strips,
+                           const Vectors &corrections, bool mayBeMasked) const {
+  for (auto [v, strip] : llvm::enumerate(strips)) {
+    Span slot = getPanelVector(b, int64_t(v));
+    if (shape.isOnline()) {
+      for (auto [part, earlier] :
+           llvm::zip_equal(strip, output.load(rows, slot))) {
+        // Keys behind a finite mask count fully until a real key arrives, and
+        // huge values among them must not leave infinity times 0.
+        Vec zero = b.splat(0.0F);
+        part = fma(mayBeMasked ? select(corrections[v] > zero, earlier, zero)
+                               : earlier,
+                   corrections[v], part);
+      }
+    }
+    output.store(rows, slot, strip);
+  }
+}
+
+Vec QueryTile::getCorrection(const Interval &block, size_t v) const {
+  Vec used =
+      getSlot(blockMaxima, block.begin / shape.blockSize, v).loadVector();
+  return expOfNonPositive(used - getSlot(maximum, 0, v).loadVector());
+}

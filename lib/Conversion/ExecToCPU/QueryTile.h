@@ -1,0 +1,83 @@
+//===- QueryTile.h - The softmax of a tile of queries -----------*- C++ -*-===//
+//
+// Keys come in blocks, with an online softmax: each query keeps its largest
+// score so far, and scales its sums down when a block raises it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_QUERYTILE_H
+#define VITATTN_LIB_CONVERSION_EXECTOCPU_QUERYTILE_H
+
+#include "Matrix.h"
+
+namespace mlir::vitattn::cpu {
+
+/// What all the query tiles of an attention kernel have in common.
+struct AttentionShape {
+  Int getBlockCount() const { return divideCeil(keys.end, blockSize); }
+  /// False when all keys fit in one block, which needs no running state.
+  bool isOnline() const { return !getBlockCount().is(1); }
+  Interval getBlock(Int first) const {
+    return {first, min(first + blockSize, keys.end), keys.total};
+  }
+  /// Returns how many floats of state a query has.
+  Int getStateRows() const;
+
+  Interval keys, keyDepth, valueDepth;
+  int64_t blockSize;
+  bool returnsWeights;
+};
+
+/// Returns the place of vector number `index` in a row of a tile's state.
+Pointer getSlot(const Matrix &state, Int row, size_t index);
+
+/// A tile of queries and its state in scratch memory. Each matrix has a column
+/// for each query.
+class QueryTile {
+public:
+  /// `state` is the tile's own. All tiles share the rows of `blockScores`.
+  QueryTile(Builder &b, const AttentionShape &shape, ArrayRef<Span> vectors,
+            const Matrix &state, const Matrix &blockScores);
+
+  Vectors loadRow(const Matrix &row) const;
+  /// Returns each query's largest score so far.
+  Vectors getMaxima() const;
+  /// Returns a matrix with a row for each key, of which `block`'s are valid.
+  Matrix getScores(const Interval &block) const;
+
+  void reset() const;
+
+  /// Replaces the block's scores by their exponentials and adds these to the
+  /// sums. Shows each to any `observe`, with its key and its vector's number.
+  /// Returns the factors that bring earlier sums to the new maxima.
+  Vectors exponentiate(const Interval &block, const Vectors &maxima,
+                       bool isRough,
+                       function_ref<void(Vec, Int, size_t)> observe) const;
+
+  /// Adds a block's `strips` to some rows of the output.
+  void accumulate(const Span &rows, MutableArrayRef<Vectors> strips,
+                  const Vectors &corrections, bool mayBeMasked) const;
+
+  /// Returns what brings a block's exponentials to the final maximum.
+  Vec getCorrection(const Interval &block, size_t v) const;
+
+  ArrayRef<Span> vectors;
+  /// The scaled queries, and the output before division by `sum`.
+  Matrix queries, output;
+  /// One row each: the sum of exponentials; the queries' scales, in an integer
+  /// format; and their L1 norms, if blocks may be skipped.
+  Matrix sum, scales, norms;
+
+private:
+  Builder &b;
+  const AttentionShape &shape;
+  Matrix maximum;
+  /// A row for each key of a block, or for every key if weights are returned.
+  Matrix scores;
+  /// With returned weights, the maximum that each block was computed against.
+  Matrix blockMaxima;
+};
+
+} // namespace mlir::vitattn::cpu
+
+#endif // VITATTN_LIB_CONVERSION_EXECTOCPU_QUERYTILE_H
