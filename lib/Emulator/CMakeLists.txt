@@ -38,4 +38,5 @@ target_compile_options(VitAttnEmulator PRIVATE -O2 -fno-math-errno)
 target_link_options(VitAttnEmulator PRIVATE -Wl,-soname,libcuda.so.1
   -Wl,-z,defs -Wl,-z,nodelete "LINKER:--version-script=${exports}")
 target_link_libraries(VitAttnEmulator PRIVATE LLVM)
-install(TARGETS VitAttnEmulator DESTINATION lib/vitattn/emulator)
+install(TARGETS VitAttnEmulator DESTINATION lib/vitattn/emulator
+  COMPONENT tools)
