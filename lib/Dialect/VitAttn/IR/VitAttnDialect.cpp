@@ -2,6 +2,8 @@
 
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 
+#include "Bytecode.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -27,6 +29,7 @@ void VitAttnDialect::initialize() {
 #define GET_OP_LIST
 #include "vitattn/Dialect/VitAttn/IR/VitAttnOps.cpp.inc"
       >();
+  addInterfaces<BytecodeInterface>();
 }
 
 //===----------------------------------------------------------------------===//
