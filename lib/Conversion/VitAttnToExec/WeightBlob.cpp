@@ -24,6 +24,25 @@ struct Elements {
   const char *data = nullptr;
   Layout layout;
 };
+
+/// Evaluates each step of a weight once, however many others share it, and
+/// keeps it until its last read.
+class Evaluator {
+public:
+  /// Each `read` and `write` is announced first.
+  void expectRead(Value weight);
+  void expectWrite(Value weight);
+
+  Elements read(Value weight);
+  /// Stores `weight` in zeroed memory at `target`.
+  void write(Value weight, char *target);
+
+private:
+  Elements evaluate(Value weight);
+
+  DenseMap<Value, int64_t> readsLeft;
+  DenseMap<Value, Elements> kept;
+};
 } // namespace
 
 static int64_t getElementBytes(Value tensor) {
@@ -79,8 +98,6 @@ static void copyMatrix(int64_t bytes, const Elements &source, int64_t axis,
                                                panelWidth);
 }
 
-static Elements read(Value weight);
-
 /// Multiplies the row-major `elements` of `shape` by `factors`, broadcast.
 static void multiply(float *elements, ArrayRef<Extent> shape,
                      const Elements &factors) {
@@ -93,8 +110,17 @@ static void multiply(float *elements, ArrayRef<Extent> shape,
       *elements++ *= readFloat(factors.data, offset + row + column);
 }
 
-/// Stores `weight` in zeroed memory at `target`.
-static void write(Value weight, char *target) {
+void Evaluator::expectRead(Value weight) {
+  if (readsLeft[weight]++ == 0)
+    expectWrite(weight);
+}
+
+void Evaluator::expectWrite(Value weight) {
+  for (Value operand : weight.getDefiningOp()->getOperands())
+    expectRead(operand);
+}
+
+void Evaluator::write(Value weight, char *target) {
   Operation *op = weight.getDefiningOp();
   int64_t bytes = getElementBytes(weight), size = getStoredBytes(weight);
   Shape shape = getShape(weight);
@@ -131,7 +157,16 @@ static void write(Value weight, char *target) {
   }
 }
 
-static Elements read(Value weight) {
+Elements Evaluator::read(Value weight) {
+  Elements elements = kept.contains(weight) ? kept[weight] : evaluate(weight);
+  if (--readsLeft[weight] > 0)
+    kept[weight] = elements;
+  else
+    kept.erase(weight);
+  return elements;
+}
+
+Elements Evaluator::evaluate(Value weight) {
   if (std::optional<Layout> view = getViewLayout(weight)) {
     Value input = weight.getDefiningOp()->getOperand(0);
     Elements source = read(input);
@@ -161,8 +196,9 @@ static Shape getTransposedShape(Value weight, Type element) {
   return shape;
 }
 
-static void writeTransposed(Value weight, Type element, char *target) {
-  Elements source = read(weight);
+static void writeTransposed(Evaluator &evaluator, Value weight, Type element,
+                            char *target) {
+  Elements source = evaluator.read(weight);
   source.layout = source.layout.transposeMatrices();
   Shape shape = getTransposedShape(weight, element);
   int64_t axis = llvm::size(shape) - 1, stride = shape.back().getFactor();
@@ -175,9 +211,10 @@ static void writeTransposed(Value weight, Type element, char *target) {
                   element.isF16() ? roundToF16 : roundToBF16);
 }
 
-static void writeNarrowPanels(Value weight, Type element, char *target) {
+static void writeNarrowPanels(Evaluator &evaluator, Value weight, Type element,
+                              char *target) {
   std::vector<float> exact(getStoredBytes(weight) / sizeof(float));
-  write(weight, reinterpret_cast<char *>(exact.data()));
+  evaluator.write(weight, reinterpret_cast<char *>(exact.data()));
   narrowPanels(exact, getShape(weight).front().getFactor(),
                getPanelWidth(weight), exec::NumberFormat(element),
                reinterpret_cast<uint32_t *>(target));
@@ -219,13 +256,17 @@ ElementsAttr WeightBlob::evaluate() const {
       HeapAsmResourceBlob::allocate(size, exec::kBufferAlignment);
   MutableArrayRef<char> bytes = blob.getMutableData();
   llvm::fill(bytes, 0);
+  Evaluator evaluator;
+  for (auto [weight, offset, element] : entries)
+    element && !getPanelWidth(weight) ? evaluator.expectRead(weight)
+                                      : evaluator.expectWrite(weight);
   for (auto [weight, offset, element] : entries) {
     if (element && getPanelWidth(weight))
-      writeNarrowPanels(weight, element, &bytes[offset]);
+      writeNarrowPanels(evaluator, weight, element, &bytes[offset]);
     else if (element)
-      writeTransposed(weight, element, &bytes[offset]);
+      writeTransposed(evaluator, weight, element, &bytes[offset]);
     else
-      write(weight, &bytes[offset]);
+      evaluator.write(weight, &bytes[offset]);
   }
   Type byte = IntegerType::get(entries.front().weight.getContext(), 8);
   return DenseResourceElementsAttr::get(RankedTensorType::get({size}, byte),

@@ -40,20 +40,23 @@ std::optional<Layout> vitattn::getLayoutInRoot(Value tensor) {
 /// Anything nested deeper is left to run time, which bounds the recursion.
 static constexpr int kMaxWeightDepth = 12;
 
-static bool isWeightWithin(Value tensor, int depth) {
-  Operation *op = tensor.getDefiningOp();
-  if (isa_and_present<arith::ConstantOp, PackOp>(op))
-    return true;
-  return depth > 0 &&
-         isa_and_present<ViewOpInterface, ConcatOp, ScaleOp, RescaleOp>(op) &&
-         cast<ShapedType>(tensor.getType()).hasStaticShape() &&
-         llvm::all_of(op->getOperands(), [&](Value operand) {
-           return isWeightWithin(operand, depth - 1);
-         });
-}
-
 bool vitattn::isWeight(Value tensor) {
-  return isWeightWithin(tensor, kMaxWeightDepth);
+  // By levels, since the paths through shared operands multiply.
+  using Level = llvm::SmallPtrSet<Value, 4>;
+  Level level{tensor};
+  for (int depth = 0; !level.empty(); ++depth) {
+    for (Value value : std::exchange(level, Level())) {
+      Operation *op = value.getDefiningOp();
+      if (isa_and_present<arith::ConstantOp, PackOp>(op))
+        continue;
+      if (depth == kMaxWeightDepth ||
+          !isa_and_present<ViewOpInterface, ConcatOp, ScaleOp, RescaleOp>(op) ||
+          !cast<ShapedType>(value.getType()).hasStaticShape())
+        return false;
+      level.insert_range(op->getOperands());
+    }
+  }
+  return true;
 }
 
 std::optional<ArrayRef<char>> vitattn::getRawData(Value constant) {
