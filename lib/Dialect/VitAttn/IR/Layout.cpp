@@ -80,7 +80,11 @@ bool Layout::fitsIn(const Extent &count) const {
     room -= term;
   for (const Dimension &dimension : dimensions) {
     for (const Step &step : dimension.getSteps()) {
-      room -= step.size * step.stride;
+      // Past any tensor, the span may have saturated, and would then cancel.
+      Extent span = step.size * step.stride;
+      if (span.getFactor() > int64_t(1) << 60)
+        return false;
+      room -= span;
       room += step.stride;
     }
   }
