@@ -2,25 +2,11 @@
 
 #include "vitattn/Driver/CommandLine.h"
 
-#include "llvm/Config/llvm-config.h"
-#include "llvm/Support/Signals.h"
-#include "llvm/Support/WithColor.h"
+#include "vitattn/Driver/Tool.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
 namespace cl = llvm::cl;
-
-void vitattn::initializeTool() {
-  llvm::install_bad_alloc_error_handler([](void *, const char *, bool) {
-    llvm::errs() << "error: out of memory; the model or its inputs are too "
-                    "large for this machine\n";
-    llvm::sys::RunInterruptHandlers(); // Removes half-written outputs.
-    std::_Exit(EXIT_FAILURE);
-  });
-  cl::SetVersionPrinter([](raw_ostream &os) {
-    os << "vitattn " VITATTN_VERSION " (LLVM " LLVM_VERSION_STRING ")\n";
-  });
-}
 
 /// libLLVM registers hundreds of flags of its own, `--threads` among them, and
 /// they must go before the first of ours arrives. Returns our category's name.
@@ -57,18 +43,7 @@ StringRef ModelFlags::findConflict() const {
 
 void ModelFlags::parse(int argc, char **argv, StringRef overview) {
   initializeTool();
-  std::string details;
-  llvm::raw_string_ostream os(details);
-  StringRef problem;
-  if (!cl::ParseCommandLineOptions(argc, argv, overview, &os))
-    problem = "the command line is not valid";
-  else
-    problem = findConflict();
-  if (problem.empty())
-    return;
-  llvm::errs() << details;
-  llvm::WithColor::error() << problem << "; see " << argv[0] << " --help\n";
-  std::exit(EXIT_FAILURE);
+  parseFlags(argc, argv, overview, [&] { return findConflict(); });
 }
 
 OwningOpRef<ModuleOp> ModelFlags::load(MLIRContext *context) const {

@@ -8,15 +8,15 @@
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 #include "vitattn/Driver/CPUList.h"
 #include "vitattn/Driver/Files.h"
+#include "vitattn/Driver/Parsing.h"
+#include "vitattn/Driver/Progress.h"
 #include "vitattn/Import/ONNX.h"
 #include "vitattn/Runtime/Interface.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/Parser/Parser.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -36,13 +36,11 @@ OwningOpRef<ModuleOp> vitattn::loadModel(MLIRContext *context, StringRef path,
   std::unique_ptr<llvm::MemoryBuffer> file = readFile(context, path);
   if (!file)
     return nullptr;
+  Progress progress("reading the model");
   if (llvm::sys::path::extension(path).equals_insensitive(".onnx"))
     return importONNX(context, std::move(file), path, bindings);
 
-  // Shared, so that bytecode's weights can stay in the mapped file.
-  auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(std::move(file), SMLoc());
-  OwningOpRef<ModuleOp> model = parseSourceFile<ModuleOp>(sources, context);
+  OwningOpRef<ModuleOp> model = parseModel(context, std::move(file));
   if (!model || failed(bindSizes(*model, bindings)))
     return nullptr;
   return model;
@@ -156,6 +154,23 @@ static SmallVector<DenseResourceElementsHandle> getResources(ModuleOp model) {
   return resources;
 }
 
+static PlanSettings getSettings(const CompileOptions &options) {
+  PlanSettings settings = options;
+  settings.cpu = options.scheduleFor.empty()
+                     ? StringRef(options.cpu).split(',').first
+                     : options.scheduleFor;
+  return settings;
+}
+
+LogicalResult vitattn::optimize(ModuleOp model, const CompileOptions &options) {
+  if (!options.optimize)
+    return success();
+  Progress progress("optimising the graph");
+  return runPipeline(model, [&](OpPassManager &pm) {
+    buildOptimizePipeline(pm, getSettings(options), options.remarks);
+  });
+}
+
 /// Takes a graph to the LLVM dialect for the one CPU that `options` name, and
 /// describes the result in `compiled`.
 static LogicalResult lower(ModuleOp model, const CompileOptions &options,
@@ -164,22 +179,20 @@ static LogicalResult lower(ModuleOp model, const CompileOptions &options,
   compiled.signature = getSignature(model);
   SmallVector<DenseResourceElementsHandle> resources = getResources(model);
 
-  PlanSettings settings = options;
-  if (!options.scheduleFor.empty())
-    settings.cpu = options.scheduleFor;
-  if (options.optimize && failed(runPipeline(model, [&](OpPassManager &pm) {
-        buildOptimizePipeline(pm, settings, options.remarks);
-      })))
+  if (failed(optimize(model, options)))
     return failure();
+  Progress progress("planning kernels and packing weights");
   if (failed(summarizeAttentions(getFunction(model), options, compiled)) ||
-      failed(runPipeline(
-          model, [&](OpPassManager &pm) { buildPlanPipeline(pm, settings); })))
+      failed(runPipeline(model, [&](OpPassManager &pm) {
+        buildPlanPipeline(pm, getSettings(options));
+      })))
     return failure();
   summarizeProgram(model, compiled);
   if (options.releaseWeights)
     for (DenseResourceElementsHandle resource : resources)
       std::ignore = AsmResourceBlob(std::move(*resource.getBlob()));
 
+  progress.show("writing kernels");
   return runPipeline(model, [&](OpPassManager &pm) {
     compiled.isForGPU ? buildNVVMPipeline(pm)
                       : buildLLVMPipeline(pm, options.cpu);
@@ -234,6 +247,7 @@ FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
     if (!isFirst)
       compiled.fallbackDispatches.push_back(std::move(fallback.dispatches));
   }
+  Progress progress("optimising kernels");
   compiled.code =
       MachineCode::create(lowered, gpu, options.name, options.externalWeights);
   if (!compiled.code)

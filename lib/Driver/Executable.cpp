@@ -5,6 +5,7 @@
 #include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 #include "vitattn/Driver/Npy.h"
+#include "vitattn/Driver/Progress.h"
 #include "vitattn/Reference/Interpreter.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -42,6 +43,7 @@ std::unique_ptr<Executable> Executable::load(OwningOpRef<ModuleOp> model,
   FailureOr<CompiledModel> compiled = compile(std::move(model), options);
   if (failed(compiled))
     return nullptr;
+  Progress progress("generating machine code");
   SmallVector<char, 0> object;
   llvm::raw_svector_ostream os(object);
   compiled->code->emit(MachineCode::Format::Object, os);
@@ -178,6 +180,7 @@ double vitattn::getErrorBound(StringRef precision) {
 FailureOr<SmallVector<Tensor, 2>>
 vitattn::runReference(ModuleOp model, ArrayRef<Tensor> inputs,
                       ArrayRef<int64_t> sizes) {
+  Progress progress("computing the float64 reference");
   SmallVector<std::string> bindings;
   for (auto [name, size] : llvm::zip_equal(getSignature(model).sizes, sizes))
     bindings.push_back((name + "=" + Twine(size)).str());

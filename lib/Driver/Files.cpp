@@ -2,13 +2,18 @@
 
 #include "vitattn/Driver/Files.h"
 
+#include "vitattn/Driver/Progress.h"
+
 #include "mlir/IR/BuiltinAttributes.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/LineIterator.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/SourceMgr.h"
+
+#include <csignal>
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -47,6 +52,7 @@ static std::string getSourceLine(StringRef path, int64_t number) {
 }
 
 void vitattn::printDiagnostic(Diagnostic &diagnostic) {
+  Progress::erase();
   auto kind = llvm::SourceMgr::DK_Note;
   if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
     kind = llvm::SourceMgr::DK_Error;
@@ -121,11 +127,16 @@ OutputFiles::add(const Twine &path,
   // Standard output, a device or a pipe has no old contents to keep.
   bool isStream =
       target == "-" || (fs::exists(target) && !fs::is_regular_file(target));
+  if (!isStream && source != "-" && fs::equivalent(source, target))
+    return emitError(getFileLocation(context, target),
+                     "this output would replace the input; use another name");
   // LLVM's TempFile would take a `%` in the folder's name for a wildcard. The
   // leading "./" keeps other programs from taking the name for an option.
-  std::string temporary = llvm::formatv(
-      "{0}{1}.{2:x-}.tmp", llvm::sys::path::is_relative(target) ? "./" : "",
-      target, llvm::sys::Process::GetRandomNumber());
+  std::string temporary =
+      (llvm::sys::path::is_relative(target) ? "./" : "") + target;
+  temporary.resize(temporary.rfind('/'));
+  temporary += llvm::formatv("/vitattn-{0:x-}.tmp",
+                             llvm::sys::Process::GetRandomNumber());
   std::error_code error;
   llvm::raw_fd_ostream os(isStream ? target : temporary, error,
                           isStream ? fs::CD_OpenExisting : fs::CD_CreateNew);
@@ -137,7 +148,8 @@ OutputFiles::add(const Twine &path,
   }
 
   write(os);
-  os.flush();
+  // A network file system may report a full disk only on closing.
+  isStream ? os.flush() : os.close();
   error = os.error();
   os.clear_error();
   if (error)
@@ -146,7 +158,13 @@ OutputFiles::add(const Twine &path,
 }
 
 LogicalResult OutputFiles::commit() {
-  for (const auto &[target, temporary] : pending)
+  // An interrupt waits until all the files match again.
+  sigset_t all, previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &previous);
+  llvm::scope_exit unblock(
+      [&] { pthread_sigmask(SIG_SETMASK, &previous, nullptr); });
+  for (const auto &[target, temporary] : llvm::reverse(pending))
     if (std::error_code error = llvm::sys::fs::rename(temporary, target))
       return report(target, error);
   return success();

@@ -13,6 +13,7 @@
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/DynamicLibrary.h"
 #include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
@@ -95,8 +96,9 @@ static LogicalResult renameSymbols(llvm::Module &module, StringRef name,
       object.setLinkage(llvm::GlobalValue::InternalLinkage);
     object.setName(name + "." + object.getName().str());
   }
+  auto libc = llvm::sys::DynamicLibrary::getPermanentLibrary("libc.so.6");
   for (auto &[object, symbol] : exports) {
-    if (module.getNamedValue(symbol))
+    if (module.getNamedValue(symbol) || libc.getAddressOfSymbol(symbol.c_str()))
       return emitError(loc) << "the name '" << name << "' would redefine the C "
                             << "library's " << symbol << "; use another --name";
     object->setName(symbol);

@@ -1,8 +1,10 @@
 //===- vitattn-compile.cpp - Compiles a model ahead of time ---------------===//
 
-#include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
+#include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 #include "vitattn/Driver/CommandLine.h"
+#include "vitattn/Driver/Drawing.h"
 #include "vitattn/Driver/Files.h"
+#include "vitattn/Driver/Progress.h"
 #include "vitattn/Driver/Report.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -24,6 +26,7 @@ static constexpr StringLiteral kOverview =
   vitattn-compile vit.onnx -o vit.o --cpu=x86-64-v3,x86-64-v4
   vitattn-compile vit.onnx -o vit.o --triple=aarch64-linux-gnu
   vitattn-compile vit.onnx -o vit.o --target=cuda --gpu=sm_90a --precision=bf16
+  vitattn-compile vit.onnx -o vit.dot
 )";
 
 /// Returns `--name`, or else the output's stem made into a C identifier.
@@ -40,6 +43,16 @@ static FailureOr<std::string> chooseName(Location loc, StringRef given,
   name = toIdentifier(name);
   emitRemark(loc) << "the model is named " << name << "; --name changes that";
   return name;
+}
+
+static void warnOfHiddenHeader(Location loc, StringRef name) {
+  // The C compiler keeps these in a folder of its own.
+  if (llvm::is_contained({"float", "iso646", "stdalign", "stdarg", "stdatomic",
+                          "stdbool", "stddef", "stdnoreturn"},
+                         name) ||
+      llvm::sys::fs::exists("/usr/include/" + name + ".h"))
+    emitWarning(loc) << name << ".h hides the system's <" << name
+                     << ".h> if its folder is given to -I; use another --name";
 }
 
 static FailureOr<std::string> addSharedLibrary(OutputFiles &files, Location loc,
@@ -60,6 +73,7 @@ static FailureOr<std::string> addSharedLibrary(OutputFiles &files, Location loc,
   FailureOr<std::string> library = files.add(output, [](raw_ostream &) {});
   if (failed(library))
     return failure();
+  Progress::erase();
   if (llvm::sys::ExecuteAndWait(*linker, {*linker, "-shared", "-o", *library,
                                           *object, "-lm", "-pthread"}) != 0)
     return emitError(loc) << "'" << *linker << "' could not link the library";
@@ -70,8 +84,10 @@ namespace {
 enum class ReportFormat : uint8_t { None, Text, JSON };
 } // namespace
 
-static LogicalResult writeOutputs(Location loc, CompiledModel &compiled,
-                                  StringRef name, StringRef output) {
+static LogicalResult addCode(OutputFiles &files, Location loc,
+                             CompiledModel &compiled, StringRef name,
+                             StringRef output) {
+  Progress progress("generating machine code");
   using enum MachineCode::Format;
   MachineCode &code = *compiled.code;
   std::string extension = path::extension(output).lower();
@@ -79,7 +95,6 @@ static LogicalResult writeOutputs(Location loc, CompiledModel &compiled,
                                : extension == ".s"   ? Assembly
                                : extension == ".ptx" ? PTX
                                                      : Object;
-  OutputFiles files(loc.getContext());
   if (failed(extension == ".so"
                  ? addSharedLibrary(files, loc, code, output)
                  : files.add(output, [&](llvm::raw_pwrite_stream &os) {
@@ -89,6 +104,8 @@ static LogicalResult writeOutputs(Location loc, CompiledModel &compiled,
 
   SmallString<128> stem = path::parent_path(output);
   path::append(stem, name);
+  if (format == Object)
+    warnOfHiddenHeader(loc, name);
   if (format == Object && failed(files.add(stem + ".h", [&](raw_ostream &os) {
         writeHeader(os, name, compiled.signature, compiled.isForGPU);
       })))
@@ -100,6 +117,17 @@ static LogicalResult writeOutputs(Location loc, CompiledModel &compiled,
     emitRemark(loc) << "the weights are in " << stem
                     << ".weights; ship that too";
   }
+  return success();
+}
+
+static LogicalResult draw(Location loc, const CompileFlags &flags,
+                          StringRef output) {
+  OwningOpRef<ModuleOp> model = flags.load(loc.getContext());
+  OutputFiles files(loc.getContext(), flags.getModelPath());
+  if (!model || failed(optimize(*model, flags.getOptions())) ||
+      failed(files.add(
+          output, [&](raw_ostream &os) { drawGraph(os, *getGraph(*model)); })))
+    return failure();
   return files.commit();
 }
 
@@ -111,10 +139,16 @@ static LogicalResult run(const CompileFlags &flags, StringRef output,
   options.releaseWeights = true;
   bool onlyReports = output.empty() && report != ReportFormat::None;
   std::string extension = path::extension(output).lower();
+  if (extension == ".dot")
+    return report == ReportFormat::None
+               ? draw(loc, flags, output)
+               : emitError(loc,
+                           "a drawing takes no --report; ask for each apart");
   if (!onlyReports &&
       !llvm::is_contained({".o", ".so", ".ll", ".s", ".ptx"}, extension))
     return emitError(
-        loc, "expected -o with a file that ends in .o, .so, .ll, .s or .ptx");
+        loc,
+        "expected -o with a file that ends in .o, .so, .ll, .s, .ptx or .dot");
   if (extension == ".ptx" && options.gpu.empty())
     return emitError(loc, "a .ptx file needs --target=cuda");
   FailureOr<std::string> name =
@@ -127,22 +161,25 @@ static LogicalResult run(const CompileFlags &flags, StringRef output,
   if (!model)
     return failure();
   FailureOr<CompiledModel> compiled = compile(std::move(model), options);
+  OutputFiles files(context.get(), flags.getModelPath());
   if (failed(compiled) ||
-      (!onlyReports && failed(writeOutputs(loc, *compiled, *name, output))))
+      (!onlyReports && failed(addCode(files, loc, *compiled, *name, output))))
     return failure();
   if (report != ReportFormat::None)
     (report == ReportFormat::JSON ? printReportAsJSON
                                   : printReport)(llvm::outs(), *compiled);
-  return success();
+  llvm::outs().flush();
+  // LLVM reports that error on exit.
+  return llvm::outs().has_error() ? failure() : files.commit();
 }
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   CompileFlags flags;
-  cl::opt<std::string> output("o", cl::value_desc("FILE"),
-                              cl::cat(flags.category),
-                              cl::desc("The output: .o or .so, each with "
-                                       "NAME.h beside it, .ll, .s or .ptx"));
+  cl::opt<std::string> output(
+      "o", cl::value_desc("FILE"), cl::cat(flags.category),
+      cl::desc("The output: .o or .so, each with "
+               "NAME.h beside it, .ll, .s, .ptx, or a drawing, .dot"));
   cl::opt<ReportFormat> report(
       "report", cl::ValueOptional, cl::cat(flags.category),
       cl::desc("Print the inputs, outputs, attentions, FLOPs and memory"),

@@ -44,7 +44,7 @@ int main(int argc, char **argv) {
     else
       model->print(os, OpPrintingFlags().enableDebugInfo());
   };
-  OutputFiles files(context.get());
+  OutputFiles files(context.get(), flags.getModelPath());
   return failed(files.add(output, write)) || failed(written) ||
          failed(files.commit());
 }

@@ -54,9 +54,6 @@ private:
   llvm::cl::list<int64_t> matmulTile, attentionTile;
 };
 
-/// Sets up `--version`, and makes running out of memory an ordinary error.
-void initializeTool();
-
 } // namespace mlir::vitattn
 
 #endif // VITATTN_DRIVER_COMMANDLINE_H

@@ -28,7 +28,9 @@ std::unique_ptr<llvm::MemoryBuffer> readFile(MLIRContext *context,
 /// then they have temporary names, and are removed on failure.
 class OutputFiles {
 public:
-  explicit OutputFiles(MLIRContext *context) : context(context) {}
+  /// No output may replace `source`, the file that they are made from.
+  explicit OutputFiles(MLIRContext *context, StringRef source = "-")
+      : context(context), source(source) {}
   OutputFiles(const OutputFiles &) = delete;
   OutputFiles &operator=(const OutputFiles &) = delete;
   ~OutputFiles();
@@ -36,12 +38,15 @@ public:
   /// Writes the future contents of `path`, and returns their temporary name.
   FailureOr<std::string>
   add(const Twine &path, function_ref<void(llvm::raw_pwrite_stream &)> write);
+  /// The first file is replaced last, so that a build system which finds it new
+  /// finds the others new too.
   LogicalResult commit();
 
 private:
   LogicalResult report(StringRef path, std::error_code error);
 
   MLIRContext *context;
+  std::string source;
   /// Each target and its temporary name.
   SmallVector<std::pair<std::string, std::string>> pending;
 };

@@ -78,9 +78,13 @@ int64_t Extent::estimate(int64_t size) const {
 }
 
 FailureOr<Extent> Extent::parse(AsmParser &parser) {
+  constexpr size_t kMaxSymbols = 64;
   Extent product;
   do {
     SMLoc loc = parser.getCurrentLocation();
+    if (product.symbols.size() == kMaxSymbols)
+      return parser.emitError(loc) << "expected a product of at most "
+                                   << kMaxSymbols << " run-time sizes";
     StringRef name;
     int64_t constant = 0;
     if (succeeded(parser.parseOptionalKeyword(&name))) {

@@ -13,6 +13,7 @@ vitattn_add_library(VitAttnTransforms
   FuseEpilogues.cpp
   FuseLayerNorm.cpp
   Graph.cpp
+  Limits.cpp
   MergeQKV.cpp
   NameSizes.cpp
   NarrowRows.cpp

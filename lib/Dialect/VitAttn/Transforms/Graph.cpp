@@ -2,6 +2,8 @@
 
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 
+#include "vitattn/Dialect/VitAttn/Transforms/Limits.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -75,7 +77,7 @@ LogicalResult vitattn::verifyGraph(func::FuncOp function) {
     if (auto constant = tensor.getDefiningOp<arith::ConstantOp>())
       valid = valid && succeeded(verifyConstant(constant));
   });
-  return success(valid);
+  return valid ? verifyLimits(function) : failure();
 }
 
 bool vitattn::computesInHalves(func::FuncOp function) {
