@@ -29,6 +29,8 @@ config.substitutions += [
     ("%emulator", shlex.quote(emulator)),
     ("%source", shlex.quote(config.source_root)),
     ("%build", shlex.quote(config.build_root)),
+    ("%cmake", shlex.quote(config.cmake)),
+    ("%cxx", shlex.quote(config.cxx)),
     ("%python", shlex.quote(config.python)),
     ("%c99", "cc -std=c99 -pedantic -Wall -Wextra -Werror -O1"),
     # lit leaves its own paths unquoted, and a checkout's may have spaces.

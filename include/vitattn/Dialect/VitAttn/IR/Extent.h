@@ -3,8 +3,10 @@
 #ifndef VITATTN_DIALECT_VITATTN_IR_EXTENT_H
 #define VITATTN_DIALECT_VITATTN_IR_EXTENT_H
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/Value.h"
 #include "mlir/Support/LLVM.h"
 #include "llvm/ADT/SmallVector.h"
 

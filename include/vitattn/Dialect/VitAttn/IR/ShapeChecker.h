@@ -5,6 +5,8 @@
 
 #include "vitattn/Dialect/VitAttn/IR/Extent.h"
 
+#include "mlir/IR/ValueRange.h"
+
 namespace mlir::vitattn {
 
 /// The shapes of an op's results.
