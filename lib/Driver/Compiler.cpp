@@ -156,9 +156,8 @@ static SmallVector<DenseResourceElementsHandle> getResources(ModuleOp model) {
 
 static PlanSettings getSettings(const CompileOptions &options) {
   PlanSettings settings = options;
-  settings.cpu = options.scheduleFor.empty()
-                     ? StringRef(options.cpu).split(',').first
-                     : options.scheduleFor;
+  if (!options.scheduleFor.empty())
+    settings.cpu = options.scheduleFor;
   return settings;
 }
 

@@ -22,12 +22,13 @@ Location vitattn::getFileLocation(MLIRContext *context, StringRef path) {
   return FileLineColLoc::get(context, path, /*line=*/0, /*column=*/0);
 }
 
+static bool isControl(char c) { return uint8_t(c) < ' ' || c == '\x7F'; }
+
 /// Keeps names from a model on one line, and away from the terminal's controls.
 static std::string escapeControls(StringRef text) {
   std::string escaped;
   for (char c : text)
-    escaped += uint8_t(c) < ' ' || c == '\x7F' ? "\\x" + llvm::toHex(c)
-                                               : std::string(1, c);
+    escaped += isControl(c) ? "\\x" + llvm::toHex(c) : std::string(1, c);
   return escaped;
 }
 
@@ -46,7 +47,8 @@ static std::string getSourceLine(StringRef path, int64_t number) {
   if (!file)
     return "";
   for (llvm::line_iterator line(**file); !line.is_at_end(); ++line)
-    if (line.line_number() == number && line->size() <= kMaxShownLength)
+    if (line.line_number() == number && line->size() <= kMaxShownLength &&
+        llvm::none_of(*line, [](char c) { return c != '\t' && isControl(c); }))
       return line->str();
   return "";
 }

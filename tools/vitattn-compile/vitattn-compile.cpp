@@ -55,6 +55,21 @@ static void warnOfHiddenHeader(Location loc, StringRef name) {
                      << ".h> if its folder is given to -I; use another --name";
 }
 
+/// Returns true if `file` may hold an ONNX model's external data.
+static bool isDataOf(StringRef model, const Twine &file) {
+  auto open = [](const Twine &name) {
+    return llvm::MemoryBuffer::getFile(name, /*IsText=*/false,
+                                       /*RequiresNullTerminator=*/false);
+  };
+  runtime::WeightFileHeader header;
+  auto data = open(file);
+  if (!data ||
+      (*data)->getBuffer().starts_with({header.magic, sizeof(header.magic)}))
+    return false;
+  auto source = open(model);
+  return source && (*source)->getBuffer().contains(path::filename(file.str()));
+}
+
 static FailureOr<std::string> addSharedLibrary(OutputFiles &files, Location loc,
                                                MachineCode &code,
                                                StringRef output) {
@@ -84,7 +99,7 @@ namespace {
 enum class ReportFormat : uint8_t { None, Text, JSON };
 } // namespace
 
-static LogicalResult addCode(OutputFiles &files, Location loc,
+static LogicalResult addCode(OutputFiles &files, Location loc, StringRef model,
                              CompiledModel &compiled, StringRef name,
                              StringRef output) {
   Progress progress("generating machine code");
@@ -111,6 +126,9 @@ static LogicalResult addCode(OutputFiles &files, Location loc,
       })))
     return failure();
   if (format != PTX && code.hasWeightFile()) {
+    if (isDataOf(model, stem + ".weights"))
+      return emitError(loc) << stem << ".weights would replace the model's own "
+                            << "data; use another --name or folder";
     if (failed(files.add(stem + ".weights",
                          [&](raw_ostream &os) { code.emitWeightFile(os); })))
       return failure();
@@ -124,7 +142,10 @@ static LogicalResult draw(Location loc, const CompileFlags &flags,
                           StringRef output) {
   OwningOpRef<ModuleOp> model = flags.load(loc.getContext());
   OutputFiles files(loc.getContext(), flags.getModelPath());
-  if (!model || failed(optimize(*model, flags.getOptions())) ||
+  // The CPU decides only how weights are packed, and those are not drawn.
+  CompileOptions options = flags.getOptions();
+  options.cpu = "native";
+  if (!model || failed(optimize(*model, options)) ||
       failed(files.add(
           output, [&](raw_ostream &os) { drawGraph(os, *getGraph(*model)); })))
     return failure();
@@ -163,7 +184,8 @@ static LogicalResult run(const CompileFlags &flags, StringRef output,
   FailureOr<CompiledModel> compiled = compile(std::move(model), options);
   OutputFiles files(context.get(), flags.getModelPath());
   if (failed(compiled) ||
-      (!onlyReports && failed(addCode(files, loc, *compiled, *name, output))))
+      (!onlyReports && failed(addCode(files, loc, flags.getModelPath(),
+                                      *compiled, *name, output))))
     return failure();
   if (report != ReportFormat::None)
     (report == ReportFormat::JSON ? printReportAsJSON

@@ -82,7 +82,7 @@ LogicalResult addAttentionMaps(ModuleOp model, StringRef blocks,
 /// Returns the signature of a model whose sizes have names.
 Signature getSignature(ModuleOp model);
 
-/// Runs the graph passes that `compile` would, for the first CPU of a list.
+/// Runs the graph passes that `compile` would, for a single CPU.
 LogicalResult optimize(ModuleOp model, const CompileOptions &options);
 
 FailureOr<CompiledModel> compile(OwningOpRef<ModuleOp> model,
