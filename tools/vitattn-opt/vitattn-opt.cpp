@@ -50,7 +50,7 @@ int main(int argc, char **argv) {
   if (!input || failed(checkNesting(createContext().get(), *input)))
     return EXIT_FAILURE;
   // Unlike upstream's driver, this keeps an existing output if a pass fails.
-  OutputFiles files(context.get(), inputPath);
+  OutputFiles files(context.get());
   LogicalResult result = failure();
   auto write = [&](raw_ostream &os) {
     result = MlirOptMain(os, std::move(input), registry, config);
