@@ -21,6 +21,12 @@ path = [os.path.join(config.build_root, "bin"), config.llvm_tools, os.environ["P
 config.environment["PATH"] = os.pathsep.join(path)
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.substitutions += [
+    ("%package-test", "rm -rf %t && mkdir %t && cd %t && %with-package %python %s"),
+    (
+        "%with-package",
+        "env PYTHONPATH=%build/python:%source/test/Python/Inputs"
+        ":%source/test/Import/Inputs:%source/tools/bench:%source/tools/pack",
+    ),
     (
         "%python-test",
         "rm -rf %t && mkdir %t && cd %t && PYTHONPATH=%S/Inputs %python %s",
@@ -53,6 +59,8 @@ if (
     == 0
 ):
     config.available_features.add("python-packages")
+    if os.path.isdir(os.path.join(config.build_root, "python")):
+        config.available_features.add("vitattn-package")
 # Tests that need 9 GB of memory: lit --param large=1
 if lit_config.params.get("large"):
     config.available_features.add("large")

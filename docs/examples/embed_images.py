@@ -1,0 +1,79 @@
+"""Embeds a folder of images with Ray Data, and writes the vectors as Parquet.
+
+    pip install "ray[data]" pillow tqdm
+    python embed_images.py dinov2.onnx photographs/ embeddings/
+
+The model takes [batch, 3, height, width] with a run-time batch. Its first output is
+the embedding, or else tokens, of which the first is taken. This starts a local Ray
+unless RAY_ADDRESS names a cluster, whose machines must all see both folders.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ray
+import vitattn
+from PIL import Image, ImageOps
+
+# ImageNet's statistics; use those that your model was trained with.
+MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+
+
+class Embedder:
+    """Ray makes one of these in each worker, and hands it batch after batch."""
+
+    def __init__(self, shared_model: Any) -> None:
+        self.model: vitattn.Model = ray.get(shared_model)
+        _, _, height, width = self.model.report["inputs"][0]["shape"]
+        self.size = width, height
+
+    def read(self, path: str) -> Any:
+        with Image.open(path) as stored:
+            image = ImageOps.exif_transpose(stored).convert("RGB")
+        pixels = np.asarray(ImageOps.fit(image, self.size), np.float32) / 255
+        return ((pixels - MEAN) / DEVIATION).transpose(2, 0, 1)
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
+        output, *_ = self.model(np.stack([self.read(path) for path in batch["path"]]))
+        embedding = output[:, 0] if output.ndim == 3 else output
+        return {"path": batch["path"], "embedding": embedding}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    for name in ("model", "images", "output"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--cpu", default="native", help="as in x86-64-v3,x86-64-v4")
+    parser.add_argument("--batch-size", type=int, default=16)
+    options = parser.parse_args()
+    files = options.images.resolve().rglob("*")
+    paths = sorted(str(path) for path in files if path.suffix.lower() in SUFFIXES)
+    if not paths:
+        raise SystemExit(f"error: there are no images in {options.images}")
+    if options.output.exists():
+        raise SystemExit(f"error: {options.output} exists; name a new folder")
+
+    # Compile once. Each worker takes one core, and unpickles its own copy.
+    model = vitattn.compile(options.model, cpu=options.cpu, threads=1)
+    ray.init()
+    batches = -(-len(paths) // options.batch_size)
+    workers = max(1, min(batches, int(ray.cluster_resources()["CPU"])))
+    rows = [{"path": path} for path in paths]
+    ray.data.from_items(rows, override_num_blocks=batches).map_batches(
+        Embedder,
+        fn_constructor_args=(ray.put(model),),
+        batch_size=options.batch_size,
+        compute=ray.data.ActorPoolStrategy(size=workers),
+        num_cpus=1,
+    ).write_parquet(str(options.output.resolve()), ray_remote_args={"num_cpus": 0})
+    print(f"Wrote {len(paths)} embeddings to {options.output}, with {workers} workers.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+//===- Arrays.cpp - Python's arrays as a model's tensors ------------------===//
+
+#include "Arrays.h"
+
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::python;
+using nb::dlpack::dtype;
+using nb::dlpack::dtype_code;
+
+static constexpr dtype makeType(dtype_code code, int bits) {
+  return {uint8_t(code), uint8_t(bits), /*lanes=*/1};
+}
+
+// NumPy has bf16 from the package ml_dtypes, and cannot share such an array. It
+// therefore comes and goes as 16-bit integers.
+static constexpr dtype kBF16 = makeType(dtype_code::Bfloat, 16);
+
+dtype python::parseElementType(const std::string &name) {
+  if (name == "bf16")
+    return kBF16;
+  if (name == "i1")
+    return nb::dtype<bool>();
+  return makeType(name.starts_with('f') ? dtype_code::Float : dtype_code::Int,
+                  std::stoi(name.substr(1)));
+}
+
+std::string python::toString(dtype type) {
+  constexpr const char *kKinds[] = {"int",    "uint",   "float",
+                                    "opaque", "bfloat", "complex"};
+  if (type == nb::dtype<bool>())
+    return "bool";
+  return (type.code < std::size(kKinds) ? kKinds[type.code] : "float") +
+         std::to_string(type.bits);
+}
+
+Array::Array(nb::handle object, bool mustBeWritable) {
+  auto share = [&](nb::handle source) {
+    if (!mustBeWritable)
+      return nb::try_cast(source, view, /*convert=*/false) && isValid();
+    nb::ndarray<> writable;
+    if (nb::try_cast(source, writable, /*convert=*/false))
+      view = nb::ndarray<nb::ro>(writable);
+    return isValid();
+  };
+  if (share(object))
+    type = view.dtype();
+  else if (nb::str(nb::getattr(object, "dtype", nb::none()))
+               .equal(nb::str("bfloat16")) &&
+           share(object.attr("view")("uint16")))
+    type = kBF16;
+}
+
+nb::object Array::wrap(void *data, nb::handle owner, dtype type,
+                       const Shape &shape, int gpu) {
+  if (gpu != kHost)
+    return nb::ndarray<nb::array_api>(data, shape.size(), shape.data(), owner,
+                                      /*strides=*/nullptr, type,
+                                      nb::device::cuda::value, gpu)
+        .cast();
+  nb::object array =
+      nb::ndarray<nb::numpy>(data, shape.size(), shape.data(), owner,
+                             /*strides=*/nullptr,
+                             type == kBF16 ? nb::dtype<uint16_t>() : type)
+          .cast();
+  if (type != kBF16)
+    return array;
+  return array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+}
+
+bool Array::isOn(int gpu) const {
+  int device = view.device_type();
+  if (gpu == kHost)
+    return device == nb::device::cpu::value ||
+           device == nb::device::cuda_host::value;
+  return device == nb::device::cuda_managed::value ||
+         (device == nb::device::cuda::value && view.device_id() == gpu);
+}
+
+bool Array::isDense() const {
+  int64_t stride = 1;
+  for (size_t axis = view.ndim(); axis-- > 0;) {
+    if (view.shape(axis) > 1 && view.stride(axis) != stride)
+      return false;
+    stride *= int64_t(view.shape(axis));
+  }
+  return reinterpret_cast<uintptr_t>(getData()) % view.itemsize() == 0;
+}
+
+bool Array::overlaps(const Array &other) const {
+  auto first = reinterpret_cast<uintptr_t>(getData());
+  auto second = reinterpret_cast<uintptr_t>(other.getData());
+  return first < second + other.view.nbytes() && second < first + view.nbytes();
+}
+
+void Array::makeDense() {
+  // As integers, NumPy can copy elements of any type.
+  nb::ndarray<nb::numpy, nb::ro> bits(getData(), view.ndim(), getShape().data(),
+                                      /*owner=*/{}, view.stride_ptr(),
+                                      makeType(dtype_code::UInt, type.bits));
+  nb::object copy = bits.cast(nb::rv_policy::reference).attr("copy")("C");
+  view = nb::cast<nb::ndarray<nb::ro>>(copy);
+}
