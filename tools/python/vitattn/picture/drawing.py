@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from .maps import Floats, Maps
 
 COLUMNS = 6
+# The width of a head's panel and the height of a label, in inches.
+PANEL, LABEL = 1.5, 0.2
 # A few patches can hold most of a map's weight, and would leave the rest dark.
 BRIGHTEST_PERCENTILE = 98
 
@@ -16,10 +18,12 @@ BRIGHTEST_PERCENTILE = 98
 def draw(title: str, image: Floats, maps: Maps, file: IO[bytes]) -> None:
     height, width = image.shape[:2]
     rows = 2 + math.ceil(len(maps.heads) / COLUMNS)
-    figure = Figure((9, rows * (1.45 * height / width + 0.22)), layout="constrained")
+    inches = COLUMNS * PANEL, rows * (PANEL * height / width + LABEL) + LABEL
+    figure = Figure(inches, layout="constrained")
+    figure.suptitle(title, parse_math=False)
     cells = figure.add_gridspec(rows, COLUMNS)
     overviews = {
-        title: None,
+        "what the model sees": None,
         f"{maps.viewer}, block {maps.block}": maps.heads.mean(0),
         f"{maps.viewer}, rollout": maps.rollout,
     }
@@ -34,7 +38,7 @@ def draw(title: str, image: Floats, maps: Maps, file: IO[bytes]) -> None:
     for cell, label, weights in panels:
         axes = figure.add_subplot(cell)
         axes.set_axis_off()
-        axes.set_title(label, fontsize=10, parse_math=False)
+        axes.set_title(label, fontsize=10)
         extent = (0, width, height, 0)
         if weights is None:
             axes.imshow(image, extent=extent)
