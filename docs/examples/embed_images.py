@@ -65,13 +65,17 @@ def main() -> None:
     batches = -(-len(paths) // options.batch_size)
     workers = max(1, min(batches, int(ray.cluster_resources()["CPU"])))
     rows = [{"path": path} for path in paths]
-    ray.data.from_items(rows, override_num_blocks=batches).map_batches(
+    embeddings = ray.data.from_items(rows, override_num_blocks=batches).map_batches(
         Embedder,
         fn_constructor_args=(ray.put(model),),
         batch_size=options.batch_size,
         compute=ray.data.ActorPoolStrategy(size=workers),
         num_cpus=1,
-    ).write_parquet(str(options.output.resolve()), ray_remote_args={"num_cpus": 0})
+    )
+    # The workers hold every core, so the writer must not wait for one.
+    embeddings.write_parquet(
+        str(options.output.resolve()), concurrency=1, ray_remote_args={"num_cpus": 0}
+    )
     print(f"Wrote {len(paths)} embeddings to {options.output}, with {workers} workers.")
 
 

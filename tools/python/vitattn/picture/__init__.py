@@ -42,21 +42,18 @@ def _run(options: argparse.Namespace) -> None:
     if options.output.resolve() == options.photograph.resolve():
         raise ValueError("the picture would replace the photograph; choose another -o")
 
-    # These are slow to import, and belong to an extra.
+    # These need the extra's packages.
     from PIL import Image, ImageOps
 
     from .drawing import draw
-    from .maps import summarize
+    from .maps import compute_maps
+    from .models import load_subject
 
     with Image.open(options.photograph) as stored:
         photograph = ImageOps.exif_transpose(stored).convert("RGB")
     with replace_file(options.output) as file:
-        from .models import load_subject
-
         subject = load_subject(options.model, photograph)
-        model = vitattn.compile(subject.module, subject.pixels, attention_maps="all")
-        blocks = model(subject.pixels)[-len(model.report["attentions"]) :]
-        maps = summarize(blocks, subject.grid, subject.has_class_token, options.block)
+        maps = compute_maps(subject, options.block)
         draw(options.model, subject.get_image(), maps, file)
 
 

@@ -6,7 +6,8 @@ from typing import IO
 import numpy as np
 from matplotlib.figure import Figure
 
-from .maps import Floats, Maps
+from .maps import Maps
+from .models import Floats
 
 COLUMNS = 6
 # The width of a head's panel and the height of a label, in inches.

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import numpy.typing as npt
 
-Floats = npt.NDArray[np.float32]
+import vitattn
+
+from .models import Floats, Subject
 
 # Class, distillation and register tokens come before the patches. A model with more
 # extra tokens than this, such as a detector, may keep them elsewhere.
@@ -22,6 +23,12 @@ class Maps:
     heads: Floats
     # [rows, columns]
     rollout: Floats
+
+
+def compute_maps(subject: Subject, block: int) -> Maps:
+    model = vitattn.compile(subject.module, subject.pixels, attention_maps="all")
+    attentions = model(subject.pixels)[-len(model.report["attentions"]) :]
+    return summarize(attentions, subject.grid, subject.has_class_token, block)
 
 
 def summarize(

@@ -4,12 +4,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL.Image import Image
+import numpy.typing as npt
 
-from .maps import Floats
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Floats = npt.NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Subject:
         return np.asarray(image.clip(0, 1), np.float32)
 
 
-def load_subject(name: str, photograph: Image) -> Subject:
+def load_subject(name: str, photograph: "Image") -> Subject:
     if (config := Path(name, "config.json")).is_file():
         if "pretrained_cfg" in json.loads(config.read_bytes()):
             return _load_timm(f"local-dir:{name}", photograph)
@@ -57,7 +60,7 @@ def _get_patch_size(owner: object, name: str) -> Any:
     raise ValueError(f"{name} has no patches; choose a Vision Transformer")
 
 
-def _load_timm(name: str, photograph: Image) -> Subject:
+def _load_timm(name: str, photograph: "Image") -> Subject:
     import timm.data
 
     module = timm.create_model(name, pretrained=True)
@@ -67,7 +70,7 @@ def _load_timm(name: str, photograph: Image) -> Subject:
     return Subject(module, pixels, patch_size, config["mean"], config["std"])
 
 
-def _load_transformers(name: str, photograph: Image) -> Subject:
+def _load_transformers(name: str, photograph: "Image") -> Subject:
     import transformers
 
     # It would list the weights of the task's head, which no picture needs.
