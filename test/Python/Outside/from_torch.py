@@ -52,11 +52,16 @@ del module.weights
 check(model, module, x, x)
 check(model, module, torch.randn(3, 5, 32), torch.randn(3, 9, 32))
 check(model, module, torch.randn(2, 32, 4).mT, torch.randn(2, 1, 32).requires_grad_())
+negated = torch.complex(x, x).conj().imag
+assert negated.is_neg()
+check(model, module, negated, x)
 
 expected = model(x, x)
 out = [torch.empty(y.shape) for y in expected]
 model(x, x, out=out)
 assert all(map(np.array_equal, out, expected))
+with raises(TypeError, "writable"):
+    model(x, x, out=[y._neg_view() for y in out])
 with raises(TypeError, "expected float32 for input 1, but got bfloat16"):
     model(x, x.bfloat16())
 with raises(TypeError, "cannot use this"):

@@ -33,6 +33,19 @@ std::string python::toString(dtype type) {
          std::to_string(type.bits);
 }
 
+/// Returns what to import in place of a tensor of PyTorch's. Its `__dlpack__`
+/// ignores a view's pending negation, and spends microseconds on checks that
+/// only a GPU's streams need.
+static nb::object prepareTorchTensor(nb::handle tensor, bool mustBeWritable) {
+  nb::object resolved = tensor.attr("resolve_neg")();
+  if (mustBeWritable && !resolved.is(tensor))
+    return nb::none();
+  if (!nb::cast<bool>(resolved.attr("is_cpu")))
+    return resolved;
+  nb::object modules = nb::borrow(PyImport_GetModuleDict());
+  return modules["torch.utils.dlpack"].attr("to_dlpack")(resolved);
+}
+
 Array::Array(nb::handle object, bool mustBeWritable) {
   auto share = [&](nb::handle source) {
     if (!mustBeWritable)
@@ -42,7 +55,9 @@ Array::Array(nb::handle object, bool mustBeWritable) {
       view = nb::ndarray<nb::ro>(writable);
     return isValid();
   };
-  if (share(object))
+  if (share(nb::hasattr(object, "resolve_neg")
+                ? prepareTorchTensor(object, mustBeWritable)
+                : nb::borrow(object)))
     type = view.dtype();
   else if (nb::str(nb::getattr(object, "dtype", nb::none()))
                .equal(nb::str("bfloat16")) &&

@@ -139,7 +139,7 @@ nb::tuple Executable::call(const nb::tuple &inputs,
   return nb::tuple(outputs);
 }
 
-// NOLINTNEXTLINE(readability-identifier-naming): Python fixes the names.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
 NB_MODULE(_runtime, module) {
   // A daemon thread may still hold a model when the interpreter exits.
   nb::set_leak_warnings(false);

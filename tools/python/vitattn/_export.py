@@ -98,7 +98,7 @@ def _export_torch(
 
 
 def _export_paddle(
-    layer: Any, examples: list[Any], axes: list[Axes], path: Path
+    module: Any, examples: list[Any], axes: list[Axes], path: Path
 ) -> None:
     import onnx
     import paddle
@@ -113,7 +113,7 @@ def _export_paddle(
         for index, (x, names) in enumerate(zip(examples, axes, strict=True))
     ]
     # Saving rewrites the methods of the layer that it is given.
-    layer = copy.deepcopy(layer)
+    layer = copy.deepcopy(module)
     layer.eval()
     # paddle.onnx.export takes these two steps as well, but only logs their errors.
     paddle.jit.save(layer, str(path.with_suffix("")), specs)

@@ -64,5 +64,6 @@ def main() -> None:
         sys.exit(f"error: {error}; install vitattn with its extra, vitattn[pictures]")
     except vitattn.CompileError as error:
         sys.exit(str(error))
-    except (OSError, RuntimeError, ValueError) as error:
+    except Exception as error:
+        # The frameworks refuse a name or a file with errors of many kinds.
         sys.exit(f"error: {error}")
