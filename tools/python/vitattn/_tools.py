@@ -5,7 +5,10 @@ import signal
 import sys
 from pathlib import Path
 
-FOLDER = Path(__file__).parent / "bin"
+from . import _runtime
+
+# Beside the extension, which an editable install keeps apart from the sources.
+FOLDER = Path(_runtime.__file__).parent / "bin"
 
 
 def main() -> None:
