@@ -294,7 +294,8 @@ Results reference::evaluate(Operation *op, Operands operands) {
       .DefaultUnreachable("not an op of a verified graph");
 }
 
-Results reference::interpret(func::FuncOp function, ArrayRef<Tensor> inputs) {
+Results reference::interpret(func::FuncOp function, ArrayRef<Tensor> inputs,
+                             Evaluator evaluator) {
   struct Live {
     Tensor tensor;
     unsigned remainingUses = 0;
@@ -309,7 +310,7 @@ Results reference::interpret(func::FuncOp function, ArrayRef<Tensor> inputs) {
 
   for (Operation &op : function.front().without_terminator()) {
     Results results =
-        evaluate(&op, llvm::map_to_vector(op.getOperands(), [&](Value value) {
+        evaluator(&op, llvm::map_to_vector(op.getOperands(), [&](Value value) {
           return &std::as_const(live).at(value).tensor;
         }));
     for (Value operand : op.getOperands())

@@ -1,10 +1,16 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+vitattn_add_library(VitAttnHarness Harness.cpp
+  LINK VitAttnDriver VitAttnThreadPool GTest::gtest)
+add_dependencies(VitAttnHarness VitAttnEmulator)
+set_source_files_properties(Harness.cpp PROPERTIES
+  COMPILE_DEFINITIONS VITATTN_EMULATOR="$<TARGET_FILE:VitAttnEmulator>")
+
+add_subdirectory(RandomGraphs)
+
 add_executable(vitattn-unit-tests
   GPUTest.cpp
-  GraphTest.cpp
-  Harness.cpp
   LayerTest.cpp
   LayoutTest.cpp
   PitfallTest.cpp
@@ -12,11 +18,7 @@ add_executable(vitattn-unit-tests
   ReferenceTest.cpp
   RewriteTest.cpp
 )
-vitattn_configure(vitattn-unit-tests
-  VitAttnDriver VitAttnThreadPool GTest::gtest_main)
-add_dependencies(vitattn-unit-tests VitAttnEmulator)
-set_source_files_properties(Harness.cpp PROPERTIES
-  COMPILE_DEFINITIONS VITATTN_EMULATOR="$<TARGET_FILE:VitAttnEmulator>")
+vitattn_configure(vitattn-unit-tests VitAttnRandomGraphs GTest::gtest_main)
 set_target_properties(vitattn-unit-tests PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 gtest_discover_tests(vitattn-unit-tests)

@@ -65,8 +65,7 @@ SmallVector<int64_t> Random::permutation(int64_t count) {
 Tensor Random::tensor(ArrayRef<int64_t> shape, double deviation) {
   Tensor result(shape);
   for (double &value : result.values)
-    value =
-        float((double(generator()) / 0x1p32 - 0.5) * std::sqrt(12) * deviation);
+    value = float(real() * deviation);
   return result;
 }
 
@@ -85,10 +84,10 @@ static MLIRContext *getSharedContext() {
 }
 
 Model::Model()
-    : GraphBuilder(UnknownLoc::get(getSharedContext()), getSharedContext()),
-      module(ModuleOp::create(getLoc())) {
+    : GraphBuilder(UnknownLoc::get(getSharedContext()), getSharedContext()) {
+  module = ModuleOp::create(getLoc());
   setInsertionPointToStart(module->getBody());
-  function = func::FuncOp::create(*this, "model", getFunctionType({}, {}));
+  auto function = func::FuncOp::create(*this, "model", getFunctionType({}, {}));
   setInsertionPointToStart(function.addEntryBlock());
 }
 
@@ -110,7 +109,7 @@ Value Model::input(const Tensor &tensor) {
 
 Value Model::input(const Tensor &tensor, ArrayRef<Extent> shape, Type element) {
   inputs.push_back(tensor);
-  return function.front().addArgument(
+  return getFunction().front().addArgument(
       getTensorType(shape, element ? element : getF32Type()), getLoc());
 }
 
@@ -125,10 +124,15 @@ Value Model::guard(Value tensor) {
   return map<arith::SelectOp>(isNaN, constant({}, 0), tensor);
 }
 
-Tensors Model::finish(ValueRange results) {
+void Model::setResults(ValueRange results) {
+  func::FuncOp function = getFunction();
   func::ReturnOp::create(*this, results);
   function.setType(
       getFunctionType(function.front().getArgumentTypes(), results.getTypes()));
+}
+
+Tensors Model::finish(ValueRange results) {
+  setResults(results);
   return interpret(*module);
 }
 
@@ -234,12 +238,12 @@ static Tensors runEmulated(const Executable &model, ArrayRef<Tensor> inputs,
   return arguments.getOutputs();
 }
 
-SmallVector<int64_t> Model::getSizes(ModuleOp of) const {
+SmallVector<int64_t> Example::getSizes(ModuleOp of) const {
   return llvm::map_to_vector(getSignature(of).sizes,
                              [&](StringRef name) { return sizes.at(name); });
 }
 
-Tensors Model::run(const Mode &mode) {
+Tensors Example::run(const Mode &mode) const {
   CompileOptions options;
   options.cpu = mode.cpu;
   options.gpu = mode.gpu;
@@ -249,13 +253,13 @@ Tensors Model::run(const Mode &mode) {
   options.scheduleFor = mode.scheduleFor;
   options.optimize = mode.optimize;
   std::unique_ptr<Executable> model =
-      Executable::load(module->clone(), options);
+      Executable::load(module.get().clone(), options);
   if (!model)
     llvm::reportFatalUsageError("the model did not compile");
   if (!mode.gpu.empty())
     return runEmulated(*model, inputs, getSizes(*module));
   Tensors serial = runGuarded(*model, inputs, getSizes(*module), 1, true);
-  Tensors threaded = runGuarded(*model, inputs, getSizes(*module), 3, false);
+  Tensors threaded = runGuarded(*model, inputs, getSizes(*module), mode.threads, false);
   for (auto [one, other] : llvm::zip_equal(serial, threaded))
     EXPECT_EQ(reference::getRelativeError(one, other), 0);
   return serial;
@@ -276,22 +280,22 @@ void Model::check(ValueRange results, ArrayRef<Mode> modes) {
   }
 }
 
-OwningOpRef<ModuleOp> Model::transform(StringRef pipeline) {
-  OwningOpRef<ModuleOp> copy = module->clone();
-  PassManager pm(getContext());
+OwningOpRef<ModuleOp> Example::transform(StringRef pipeline) const {
+  OwningOpRef<ModuleOp> copy = module.get().clone();
+  PassManager pm(copy->getContext());
   if (failed(parsePassPipeline(pipeline, pm)) || failed(pm.run(*copy)))
     llvm::reportFatalUsageError("the pipeline failed: " + pipeline);
   return copy;
 }
 
-int64_t Model::countOptimized(StringRef opName, StringRef pipeline) {
+int64_t Example::countOptimized(StringRef opName, StringRef pipeline) const {
   int64_t count = 0;
   transform(pipeline)->walk(
       [&](Operation *op) { count += op->getName().getStringRef() == opName; });
   return count;
 }
 
-Tensors Model::interpret(ModuleOp transformed) {
+Tensors Example::interpret(ModuleOp transformed) const {
   return runReference(transformed, inputs, getSizes(transformed))
       .value_or(Tensors());
 }

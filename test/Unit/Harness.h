@@ -37,7 +37,10 @@ public:
   int64_t between(int64_t low, int64_t high) {
     return low + int64_t(generator() % (high - low + 1));
   }
-  bool flip() { return between(0, 1) == 1; }
+  bool oneIn(int64_t count) { return between(1, count) == count; }
+  bool flip() { return oneIn(2); }
+  /// A uniform value with mean 0 and standard deviation 1.
+  double real() { return (double(generator()) / 0x1p32 - 0.5) * std::sqrt(12); }
   template <typename T>
   T pick(std::initializer_list<T> choices) {
     return choices.begin()[between(0, llvm::size(choices) - 1)];
@@ -62,6 +65,8 @@ struct Mode {
   /// A GPU's kernels run on the emulator.
   std::string gpu, precision;
   SmallVector<int64_t> matmulTile, attentionTile;
+  /// For the second run on a CPU; the first is serial.
+  int threads = 3;
 
   double getTolerance() const;
 };
@@ -75,10 +80,39 @@ SmallVector<Mode, 2> getNarrowModes(StringRef precision);
 /// Both GPUs, in each precision, the first two in f32.
 ArrayRef<Mode> getGPUModes();
 
-/// A model under construction, together with its inputs.
-class Model : public GraphBuilder {
+/// A graph, together with the inputs and sizes of one call.
+struct Example {
+  Example clone() const { return {module.get().clone(), inputs, sizes}; }
+  func::FuncOp getFunction() const {
+    return *module.get().getOps<func::FuncOp>().begin();
+  }
+
+  /// Runs the compiled model, on 1 and on several threads, with every tensor
+  /// and the workspace against a guard page at one end and then at the other,
+  /// and with NaN in all memory that it should only write. All runs must agree
+  /// exactly. For a GPU, runs it once on the emulator, which has checks of its
+  /// own.
+  Tensors run(const Mode &mode) const;
+
+  /// Returns a copy after a textual pass pipeline, which must succeed.
+  OwningOpRef<ModuleOp> transform(StringRef pipeline) const;
+  /// Returns how many ops of a kind are left after a pipeline.
+  int64_t countOptimized(StringRef opName,
+                         StringRef pipeline = "vitattn-optimize") const;
+  Tensors interpret(ModuleOp transformed) const;
+  /// Returns the values of a graph's run-time sizes, in its signature's order.
+  SmallVector<int64_t> getSizes(ModuleOp of) const;
+
+  OwningOpRef<ModuleOp> module;
+  Tensors inputs;
+  llvm::StringMap<int64_t> sizes;
+};
+
+/// An example under construction.
+class Model : public GraphBuilder, public Example {
 public:
   Model();
+  using Example::clone;
 
   /// Returns a run-time size that will be `value`.
   Extent size(StringRef name, int64_t value);
@@ -91,32 +125,12 @@ public:
   /// Returns `isnan(x) ? 0 : x`.
   Value guard(Value tensor);
 
+  /// Ends the model.
+  void setResults(ValueRange results);
   /// Ends the model, and returns what the float64 interpreter makes of it.
   Tensors finish(ValueRange results);
-
-  /// Runs the compiled model, on 1 and on 3 threads, with every tensor and the
-  /// workspace against a guard page at one end and then at the other, and with
-  /// NaN in all memory that it should only write. All runs must agree exactly.
-  /// For a GPU, runs it once on the emulator, which has checks of its own.
-  Tensors run(const Mode &mode);
-
-  /// Runs each of `modes`, and expects the interpreter's results.
+  /// Ends it, runs each of `modes`, and expects the interpreter's results.
   void check(ValueRange results, ArrayRef<Mode> modes = getModes());
-
-  /// Returns a copy after a textual pass pipeline, which must succeed.
-  OwningOpRef<ModuleOp> transform(StringRef pipeline);
-  /// Returns how many ops of a kind are left after a pipeline.
-  int64_t countOptimized(StringRef opName,
-                         StringRef pipeline = "vitattn-optimize");
-  Tensors interpret(ModuleOp transformed);
-
-private:
-  SmallVector<int64_t> getSizes(ModuleOp of) const;
-
-  OwningOpRef<ModuleOp> module;
-  func::FuncOp function;
-  Tensors inputs;
-  llvm::StringMap<int64_t> sizes;
 };
 
 } // namespace mlir::vitattn::test

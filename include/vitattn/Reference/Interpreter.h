@@ -18,9 +18,12 @@ namespace mlir::vitattn::reference {
 SmallVector<Tensor, 2> evaluate(Operation *op,
                                 ArrayRef<const Tensor *> operands);
 
+using Evaluator =
+    function_ref<SmallVector<Tensor, 2>(Operation *, ArrayRef<const Tensor *>)>;
+
 /// Returns the results of a verified graph whose types are all static.
-SmallVector<Tensor, 2> interpret(func::FuncOp function,
-                                 ArrayRef<Tensor> inputs);
+SmallVector<Tensor, 2> interpret(func::FuncOp function, ArrayRef<Tensor> inputs,
+                                 Evaluator evaluator = evaluate);
 
 } // namespace mlir::vitattn::reference
 
