@@ -1,5 +1,5 @@
 # The pool as an ordinary library, for `vitattn-run --profile` and for tests.
-add_library(VitAttnThreadPool STATIC ThreadPool.cpp)
+add_library(VitAttnThreadPool STATIC Cores.cpp ThreadPool.cpp)
 target_link_libraries(VitAttnThreadPool PUBLIC pthread)
 
 find_program(VITATTN_CLANG clang++ HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
@@ -10,7 +10,7 @@ set(clang ${VITATTN_CLANG} -std=c++20 -O2 -fPIC -fno-exceptions -fno-rtti
 # vitattn_add_runtimes(architecture flag...) builds each target's runtime as
 # bitcode, which the compiler links into each model.
 function(vitattn_add_runtimes arch)
-  foreach(name CPUFeatures CPURuntime CUDARuntime Model ThreadPool)
+  foreach(name Cores CPUFeatures CPURuntime CUDARuntime Model ThreadPool)
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp)
     add_custom_command(OUTPUT ${arch}-${name}.bc
       COMMAND ${clang} --target=${arch}-linux-gnu ${ARGN} -emit-llvm
@@ -18,7 +18,7 @@ function(vitattn_add_runtimes arch)
       DEPENDS ${source}
       DEPFILE ${arch}-${name}.d)
   endforeach()
-  set(cpu CPURuntime CPUFeatures Model ThreadPool)
+  set(cpu CPURuntime Cores CPUFeatures Model ThreadPool)
   set(cuda CUDARuntime Model)
   foreach(target cpu cuda)
     list(TRANSFORM ${target} REPLACE ".+" "${arch}-\\0.bc" OUTPUT_VARIABLE parts)

@@ -19,6 +19,8 @@
 
 using namespace mlir::vitattn::runtime;
 
+static constexpr int64_t kMaxScratchBytes = int64_t(1) << 62;
+
 using WorkspaceFunction = int64_t (*)(const int64_t *sizes, int64_t workers);
 /// Calls `parallelFor` once for each dispatch, in order.
 using RunFunction = void (*)(void *const *tensors, const int64_t *sizes,
@@ -71,11 +73,15 @@ static int makePlan(int64_t variant, int workers, const int64_t *sizes,
                     Plan &plan) {
   if (int status = checkSizes(sizes))
     return status;
+  // With those sizes all is far within 64 bits, but for the workers' scratch.
+  WorkspaceFunction getBytes = vitattn_variant_workspace_function(variant);
+  int64_t shared = getBytes(sizes, 0), scratch = getBytes(sizes, 1) - shared;
+  if (scratch > kMaxScratchBytes / workers)
+    return BadSize;
   plan.sizes[kVariantSlot] = variant;
   std::copy_n(sizes, vitattn_model_size_count, plan.sizes);
   plan.weights = getWeightFileBytes() == 0 ? vitattn_model_weights : nullptr;
-  plan.workspaceBytes =
-      vitattn_variant_workspace_function(variant)(sizes, workers) + kCacheLine;
+  plan.workspaceBytes = shared + scratch * workers + kCacheLine;
   return Success;
 }
 
@@ -193,6 +199,7 @@ extern "C" int vitattn_api_run_array(Context *context, void *const *tensors,
   Plan plan{};
   if (int status = reserve(*context, sizes, plan))
     return status;
+  context->pool.recoverFromFork();
   return vitattn_api_execute(&plan, context->workspace, ThreadPool::parallelFor,
                              &context->pool, tensors);
 }

@@ -2,6 +2,8 @@
 
 #include "vitattn/Runtime/ThreadPool.h"
 
+#include "vitattn/Runtime/Cores.h"
+
 #include <algorithm>
 #include <climits>
 #include <csignal>
@@ -68,29 +70,35 @@ static bool spinUntil(Predicate isDone) {
   }
 }
 
-static int countCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof(cores), &cores) != 0)
-    return kMaxThreads; // It fails only when the set is too small.
-  return CPU_COUNT(&cores);
-}
-
 int ThreadPool::start(int threads) {
-  size = threads > 0 ? threads : countCores();
+  size = threads > 0 ? threads : countUsableCores();
   if (size == 1)
     return Success;
   workers = static_cast<Worker *>(
       std::aligned_alloc(alignof(Worker), size * sizeof(Worker)));
-  if (!workers)
-    return OutOfMemory;
+  return workers ? startThreads() : OutOfMemory;
+}
+
+void ThreadPool::recoverFromFork() {
+  // Whatever threads cannot be started only leave more to the rest.
+  if (workers && owner != getpid())
+    startThreads();
+}
+
+int ThreadPool::startThreads() {
   for (int index = 0; index < size; ++index)
     new (&workers[index]) Worker{Share(), this};
   owner = getpid();
+  sleepers = 0;
+  startedThreads = 0;
 
   // The threads inherit this mask, so the program's signals never go to them.
-  sigset_t all, previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  // Their own faults must, or the program's handlers would be skipped.
+  sigset_t blocked, previous;
+  sigfillset(&blocked);
+  for (int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP})
+    sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
   auto enter = [](void *argument) -> void * {
     auto *worker = static_cast<Worker *>(argument);
     worker->pool->serve(int(worker - worker->pool->workers));

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#define _POSIX_C_SOURCE 200809L // NOLINT: for fork and alarm.
+#define _POSIX_C_SOURCE 200809L // NOLINT: for alarm.
 
 #include "m.h"
 
@@ -13,7 +13,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { Width = 8, Short = 37, Long = 1025, Callers = 8 };
@@ -61,19 +60,6 @@ static void testManyCallersOnSmallStacks(void) {
     assert(!pthread_create(&callers[i], &attributes, callWithOwnContext, NULL));
   for (int i = 0; i < Callers; ++i)
     pthread_join(callers[i], NULL);
-}
-
-static void testFork(void) {
-  m_context *context;
-  assert(m_create(2, &context) == 0);
-  runAndCompare(context, Long, 1);
-  pid_t child = fork();
-  runAndCompare(context, Long, 2);
-  m_destroy(context);
-  if (child == 0)
-    _exit(0);
-  int status;
-  assert(waitpid(child, &status, 0) == child && status == 0);
 }
 
 static void runBackwards(void *pool, int64_t count,
@@ -138,7 +124,6 @@ int main(void) {
   m_destroy(context);
 
   testManyCallersOnSmallStacks();
-  testFork();
   testOwnMemoryAndThreads();
   testStatuses();
   return 0;

@@ -26,6 +26,8 @@ public:
   /// Starts `threads - 1` threads; 0 stands for the cores that the process may
   /// use. Returns a status.
   int start(int threads);
+  /// In the child of a fork, which has none of the threads, starts new ones.
+  void recoverFromFork();
   int getSize() const { return size; }
 
   /// A `ParallelFor` whose `pool` is a started ThreadPool.
@@ -35,6 +37,7 @@ public:
 private:
   struct Worker;
 
+  int startThreads();
   void run(int64_t count, TaskFunction task, void *closure);
   void serve(int worker);
   void work(int worker);
@@ -52,7 +55,7 @@ private:
   alignas(64) std::atomic<int64_t> unfinishedClaims = 0;
   std::atomic<int> sleepers = 0;
 
-  // Fixed once started.
+  // Fixed once the threads have started.
   alignas(64) Worker *workers = nullptr;
   int size = 1;
   int startedThreads = 0;
