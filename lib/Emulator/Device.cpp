@@ -44,13 +44,14 @@ Status Device::init(unsigned flags) {
     return InvalidValue;
   }
   capability = model->capability;
+  hasPools = !std::getenv("VITATTN_EMULATOR_NO_POOLS");
   maxSharedBytes = model->maxSharedKilobytes * 1024;
   return Success;
 }
 
 size_t Device::countLiveObjects() const {
   return memory.countAllocations() + modules.size() + pools.size() + retains +
-         pushes;
+         pushes + leaks;
 }
 
 Status Device::getDevice(int *device, int ordinal) {
@@ -72,6 +73,8 @@ Status Device::getDeviceAttribute(int *value, int attribute, int device) {
     *value = int(capability / 10);
   else if (attribute == cuda::kComputeCapabilityMinor)
     *value = int(capability % 10);
+  else if (attribute == cuda::kMemoryPoolsSupported)
+    *value = hasPools;
   else if (attribute == kMaxSharedBytesOptIn)
     *value = int(maxSharedBytes);
   else if (attribute == kMultiprocessorCount)
@@ -96,7 +99,14 @@ Status Device::releaseContext(int device) {
     return InvalidDevice;
   if (retains == 0)
     return InvalidContext;
-  --retains;
+  if (--retains > 0)
+    return Success;
+  // The last release resets the context.
+  leaks += memory.countAllocations() + modules.size();
+  memory.unmapAll();
+  modules = {};
+  functions = {};
+  streams = {};
   return Success;
 }
 
@@ -121,7 +131,7 @@ Status Device::popContext(Handle *context) {
 Status Device::checkContext() const {
   if (contextDepth == 0)
     return InvalidContext;
-  return retains == 0 ? ContextIsDestroyed : Success;
+  return retains == 0 ? ContextIsDestroyed : fault;
 }
 
 Status Device::allocate(Address *address, size_t bytes) {
@@ -172,6 +182,8 @@ Status Device::copyAsync(Address to, Address from, size_t bytes,
 
 Status Device::createPool(Handle *pool, const PoolProperties *properties) {
   const PoolProperties pinnedOnDevice;
+  if (!hasPools)
+    return NotSupported;
   if (!pool || !properties ||
       std::memcmp(properties, &pinnedOnDevice, sizeof(pinnedOnDevice)) != 0)
     return InvalidValue;
@@ -193,6 +205,8 @@ Status Device::allocateAsync(Address *address, size_t bytes, Handle pool,
                              Handle stream) {
   if (!address || !pools.find(pool))
     return InvalidValue;
+  if (Status status = checkOrderedAllocation(stream))
+    return status;
   Address reserved = bytes ? memory.reserve(bytes) : 0;
   if (bytes && !reserved)
     return OutOfMemory;
@@ -208,6 +222,8 @@ Status Device::allocateAsync(Address *address, size_t bytes, Handle pool,
 }
 
 Status Device::freeAsync(Address address, Handle stream) {
+  if (Status status = checkOrderedAllocation(stream))
+    return status;
   // A graph can only free what a graph allocates.
   Stream *state = streams.find(stream);
   if (state && state->capture && memory.isMapped(address))

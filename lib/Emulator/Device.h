@@ -72,11 +72,14 @@ public:
 
   bool isInitialized() const { return capability != 0; }
   size_t countLiveObjects() const;
+  void clearFault() { fault = Success; }
 
 private:
   Status checkContext() const;
   /// For calls that synchronize or allocate, which spoil a capture.
   Status checkNotCapturing();
+  /// In stream order, an allocation does so only if it is not itself captured.
+  Status checkOrderedAllocation(Handle stream);
   /// Finds a stream, which is null for the default one.
   Status findStream(Handle handle, Stream *&stream);
   Status enqueue(Handle stream, Work work);
@@ -84,7 +87,12 @@ private:
   unsigned capability = 0;
   uint32_t maxSharedBytes = 0;
   uint64_t seed = 0;
+  bool hasPools = true;
   unsigned retains = 0, pushes = 0;
+  /// The objects that went with the context, because nobody had freed them.
+  size_t leaks = 0;
+  /// Once a kernel has faulted, all that needs the context fails with this.
+  Status fault = Success;
   DeviceMemory memory;
   Registry<Module> modules;
   Registry<Kernel *> functions;

@@ -35,6 +35,11 @@ bool DeviceMemory::unmap(uint64_t address) {
   return allocations.erase(address);
 }
 
+void DeviceMemory::unmapAll() {
+  recent = {};
+  allocations.clear();
+}
+
 bool DeviceMemory::search(uint64_t address, uint64_t bytes) {
   auto after = allocations.upper_bound(address);
   if (after == allocations.begin())

@@ -20,6 +20,7 @@ public:
   bool map(uint64_t address, uint64_t bytes);
   /// Returns false if no allocation starts at `address`.
   bool unmap(uint64_t address);
+  void unmapAll();
   bool isMapped(uint64_t address) const {
     return allocations.contains(address);
   }

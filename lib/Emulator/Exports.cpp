@@ -82,3 +82,9 @@ extern "C" [[gnu::visibility("default")]] int cuEmulatorLiveObjects() {
   std::lock_guard lock(deviceMutex);
   return int(getDevice().countLiveObjects());
 }
+
+/// Lets a test go on after a kernel's fault, which no real driver does.
+extern "C" [[gnu::visibility("default")]] void cuEmulatorClearFault() {
+  std::lock_guard lock(deviceMutex);
+  getDevice().clearFault();
+}

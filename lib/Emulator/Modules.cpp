@@ -10,7 +10,6 @@ using namespace mlir::vitattn::emulator;
 
 /// What a block gets unless its function asks for more.
 static constexpr uint32_t kDefaultSharedBytes = 48 * 1024;
-static constexpr uint32_t kMaxParameterBytes = 4096;
 static constexpr uint32_t kMaxThreads = 1024;
 static constexpr Extent kMaxGrid = {INT32_MAX, 65535, 65535};
 static constexpr Extent kMaxBlock = {1024, 1024, 64};
@@ -26,7 +25,7 @@ Status Device::loadModule(Handle *module, const void *image) {
     return status;
   for (const Kernel &kernel : parsed.kernels)
     if (kernel.staticSharedBytes > kDefaultSharedBytes ||
-        kernel.parameterBytes > kMaxParameterBytes)
+        kernel.parameterBytes > cuda::kMaxParameterBytes)
       return InvalidPTX;
   for (Kernel &kernel : parsed.kernels)
     kernel.handle = functions.add(&kernel);
@@ -116,7 +115,8 @@ Status Device::launch(Handle function, unsigned gridX, unsigned gridY,
   }
   return enqueue(stream, [this, function, launch = std::move(launch)] {
     // A graph may have outlived the module.
-    return functions.find(function) ? runGrid(launch, memory, seed++)
-                                    : InvalidHandle;
+    if (!functions.find(function))
+      return InvalidHandle;
+    return fault = runGrid(launch, memory, seed++);
   });
 }

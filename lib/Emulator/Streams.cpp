@@ -2,10 +2,12 @@
 
 #include "Device.h"
 
+using namespace mlir::vitattn;
 using namespace mlir::vitattn::emulator;
 
 static constexpr unsigned kNonBlocking = 1;
-static constexpr int kRelaxedCapture = 2;
+
+static thread_local int threadCaptureMode = 0;
 
 /// Invalidates the captures that `isSpoiled` picks, and returns if there are
 /// any.
@@ -21,10 +23,24 @@ static bool spoilCaptures(Registry<Stream> &streams, Predicate isSpoiled) {
 Status Device::checkNotCapturing() {
   if (Status status = checkContext())
     return status;
+  if (threadCaptureMode == cuda::kRelaxedCapture)
+    return Success;
   return spoilCaptures(streams,
                        [](const Stream &stream) { return !stream.isRelaxed; })
              ? CaptureUnsupported
              : Success;
+}
+
+Status Device::checkOrderedAllocation(Handle stream) {
+  Stream *state = streams.find(stream);
+  return state && state->capture ? Success : checkNotCapturing();
+}
+
+Status Device::exchangeCaptureMode(int *mode) {
+  if (!mode || *mode < 0 || *mode > cuda::kRelaxedCapture)
+    return InvalidValue;
+  std::swap(*mode, threadCaptureMode);
+  return Success;
 }
 
 Status Device::findStream(Handle handle, Stream *&stream) {
@@ -93,12 +109,12 @@ Status Device::beginCapture(Handle stream, int mode) {
     return status;
   if (!state)
     return CaptureUnsupported;
-  if (mode < 0 || mode > kRelaxedCapture)
+  if (mode < 0 || mode > cuda::kRelaxedCapture)
     return InvalidValue;
   if (state->capture)
     return IllegalState;
   state->capture.emplace();
-  state->isRelaxed = mode == kRelaxedCapture;
+  state->isRelaxed = mode == cuda::kRelaxedCapture;
   state->isInvalidated = false;
   return Success;
 }

@@ -14,6 +14,8 @@ static constexpr uint8_t kElementBytes[] = {1, 2, 4, 4, 8, 8, 2,
 static constexpr int kFirstFloatType = 6, kFirstConvertingType = 10;
 static constexpr int kInterleave32 = 2, kSwizzle32 = 1, kSwizzle128 = 3;
 static constexpr int kPromote256 = 3, kFillNaN = 1;
+/// What the driver asks for. Only since CUDA 13 does its type have more.
+static constexpr uintptr_t kMapAlignment = 64;
 
 static_assert(sizeof(TensorLayout) <= sizeof(TensorMap));
 
@@ -32,7 +34,7 @@ Status Device::encodeTensorMap(TensorMap *map, int dataType, uint32_t rank,
   if (capability < 90)
     return NotSupported;
   if (!map || !address || !sizes || !strides || !box || !elementStrides ||
-      reinterpret_cast<uintptr_t>(map) % alignof(TensorMap) != 0 ||
+      reinterpret_cast<uintptr_t>(map) % kMapAlignment != 0 ||
       !isBetween(dataType, 0, std::size(kElementBytes) - 1) ||
       !isBetween(rank, interleave ? 3 : 1, TensorLayout::kMaxRank) ||
       !isBetween(interleave, 0, kInterleave32) ||

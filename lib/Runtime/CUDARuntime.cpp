@@ -71,14 +71,20 @@ void vitattn_model_launch(void *const *tensors, const int64_t *sizes,
   return toStatus(result)
 
 /// Runs `action` with the device's primary context current, as the CUDA runtime
-/// library would have it, and then restores the caller's.
+/// library would have it, and then restores the caller's. In the usual capture
+/// mode, to allocate or free would fail while any thread captures a graph, and
+/// would spoil that graph.
 template <typename Action>
 static int onDevice(const Context &context, Action action) {
-  TRY(context.driver.pushContext(context.primary));
+  const cuda::Driver &driver = context.driver;
+  TRY(driver.pushContext(context.primary));
+  int mode = cuda::kRelaxedCapture;
+  int relaxed = driver.exchangeCaptureMode(&mode);
   int status = action();
-  Handle popped = nullptr;
-  int restored = toStatus(context.driver.popContext(&popped));
-  return status == Success ? restored : status;
+  int restored = relaxed == 0 ? driver.exchangeCaptureMode(&mode) : relaxed;
+  Handle previous = nullptr;
+  int popped = driver.popContext(&previous);
+  return status == Success ? toStatus(restored ? restored : popped) : status;
 }
 
 static size_t alignPart(size_t bytes) {
@@ -218,6 +224,8 @@ extern "C" int vitattn_api_run_array(void *handle, void *const *tensors,
   return onDevice(context, [&]() -> int {
     if (bytes <= context.capacity)
       return enqueue(context, context.workspace, tensors, sizes, stream);
+    if (!context.pool)
+      return DriverError + cuda::kErrorNotSupported;
     Address workspace = 0;
     TRY(context.driver.allocateAsync(&workspace, bytes, context.pool, stream));
     int status = enqueue(context, workspace, tensors, sizes, stream);
@@ -276,6 +284,11 @@ static int reserveMemory(Context &context, const void *weights) {
     TRY(driver.allocate(&context.workspace, bytes));
     context.capacity = bytes;
   }
+  int hasPools = 0;
+  TRY(driver.getDeviceAttribute(&hasPools, cuda::kMemoryPoolsSupported,
+                                context.device));
+  if (!hasPools)
+    return Success;
   // Unlike the device's own pool, this one keeps its memory between calls.
   cuda::PoolProperties properties{.device = context.device};
   uint64_t keep = UINT64_MAX;
@@ -355,6 +368,19 @@ extern "C" const char *vitattn_api_status_text(int status) {
   case DriverError + cuda::kErrorIllegalAddress:
     return "a kernel reached outside its memory; check that every tensor is on "
            "the GPU and of the right size";
+  case DriverError + cuda::kErrorJITNotFound:
+  case DriverError + cuda::kErrorJITDisabled:
+    return "the CUDA driver cannot compile PTX; install its "
+           "libnvidia-ptxjitcompiler, and unset CUDA_DISABLE_PTX_JIT and "
+           "CUDA_DISABLE_JIT";
+  case DriverError + cuda::kErrorNotSupported:
+    return "this GPU lacks something that the call needs; if that is memory "
+           "pools, pass your own workspace to execute";
+  case DriverError + cuda::kErrorDriverMismatch:
+  case DriverError + cuda::kErrorCompatNotSupported:
+    return "libcuda.so.1 does not match NVIDIA's kernel module or this GPU; "
+           "restart after a driver update, or remove cuda-compat from the "
+           "library path";
   default:
     return status > DriverError ? "the CUDA driver reported an error; the "
                                   "status less 1000 is its CUresult"

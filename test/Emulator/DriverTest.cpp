@@ -35,6 +35,39 @@ TEST(DriverDeathTest, InitializationAndInjectedFailure) {
   EXPECT_EXIT(startProcess(), testing::ExitedWithCode(0), "");
 }
 
+/// Exits with 0 if nothing outlives the context's last user.
+static void releaseContext() {
+  EmulatedDriver driver;
+  Handle context = nullptr;
+  Address memory = 0;
+  bool isRight = driver.init(0) == Success &&
+                 driver.retainContext(&context, 0) == Success &&
+                 driver.pushContext(context) == Success &&
+                 driver.allocate(&memory, 4) == Success &&
+                 driver.releaseContext(0) == Success &&
+                 driver.upload(memory, "abc", 4) == ContextIsDestroyed &&
+                 driver.retainContext(&context, 0) == Success &&
+                 driver.upload(memory, "abc", 4) == InvalidValue;
+  std::exit(isRight ? 0 : 1);
+}
+
+TEST(DriverDeathTest, TheLastReleaseResetsTheContext) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(releaseContext(), testing::ExitedWithCode(0), "");
+}
+
+TEST_F(Driver, AFaultFailsAllLaterWork) {
+  Handle harmless = load(wrap(""));
+  EXPECT_EQ(launch(load(wrap("ld.global.b32 %r0, [%out+4096];")), 1),
+            IllegalAddress);
+  Address address = 0;
+  EXPECT_EQ(launch(harmless, 1), IllegalAddress);
+  EXPECT_EQ(driver.synchronize(nullptr), IllegalAddress);
+  EXPECT_EQ(driver.allocate(&address, 4), IllegalAddress);
+  driver.clearFault();
+  EXPECT_EQ(launch(harmless, 1), Success);
+}
+
 TEST_F(Driver, EachThreadNeedsACurrentContext) {
   Handle kernel = load(wrap(""));
   std::thread([&] {

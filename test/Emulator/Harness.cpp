@@ -16,6 +16,7 @@ EmulatedDriver::EmulatedDriver() {
 #define CUDA_FUNCTION(member, symbol, ...)                                     \
   (member) = reinterpret_cast<decltype(member)>(dlsym(library, #symbol));
   CUDA_FUNCTION(countLiveObjects, cuEmulatorLiveObjects)
+  CUDA_FUNCTION(clearFault, cuEmulatorClearFault)
 #include "Emulator/ExtraFunctions.def"
 }
 
@@ -106,6 +107,7 @@ testing::AssertionResult EmulatorTest::faults(const std::string &body,
   for (int schedule = 0; schedule < kSchedules; ++schedule) {
     testing::internal::CaptureStderr();
     int actual = launch(kernel, threads);
+    driver.clearFault();
     std::string text = testing::internal::GetCapturedStderr();
     if (actual != status || text.find(message) == std::string::npos ||
         std::ranges::count(text, '\n') != (status == Success ? 0 : 1))

@@ -24,6 +24,7 @@ struct EmulatedDriver : cuda::Driver {
 #define CUDA_FUNCTION(member, symbol, ...) int (*member)(__VA_ARGS__) = nullptr;
 #include "Emulator/ExtraFunctions.def"
   int (*countLiveObjects)() = nullptr;
+  void (*clearFault)() = nullptr;
 };
 
 /// Has a current context and a buffer, and checks that a test leaks nothing.

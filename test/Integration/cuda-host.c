@@ -17,10 +17,16 @@
 // RUN: env VITATTN_EMULATED_GPU=sm_75 ./host | grep "Ampere or later"
 // RUN: env VITATTN_EMULATED_GPU=sm_86 ./host | grep success
 //
-// So is the failure of any one driver call, which leaks nothing.
+// Without memory pools, only the calls that need one fail.
+//
+// RUN: env VITATTN_EMULATOR_NO_POOLS=1 ./host | grep "own workspace.*, 0 left"
+// RUN: %{compile} --target=cuda --dim=batch=2,tokens=20 && %{link}
+// RUN: env VITATTN_EMULATOR_NO_POOLS=1 ./host aligned
+//
+// The failure of any one driver call is a status, and leaks nothing.
 //
 // RUN: %{compile} --target=cuda --gpu=sm_90a && %{link}
-// RUN: for n in $(seq 40); do VITATTN_EMULATOR_FAIL=$n ./host; done > log
+// RUN: for n in $(seq 50); do VITATTN_EMULATOR_FAIL=$n ./host; done > log
 // RUN: head -12 log | grep -c "driver reported" | grep -x 12
 // RUN: not grep "driver reported.*, [1-9][0-9]* left" log
 // RUN: tail -1 log | grep -x "success, 0 left"
@@ -32,6 +38,7 @@
 #include <assert.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 // NOLINTBEGIN(readability-identifier-naming)
 int cuCtxPopCurrent_v2(void **context);
@@ -140,8 +147,24 @@ static int tryCall(m_context *context) {
   return status;
 }
 
+/// A garbage collector, say, may destroy a model at any time.
+static void testDuringAnotherCapture(void) {
+  void *tensors[3], *stream = NULL, *graph = NULL;
+  m_context *context = NULL;
+  char *memory = NULL;
+  allocate(tensors, sizeof(float));
+  assert(cuStreamCreate(&stream, 1) == 0);
+  assert(cuStreamBeginCapture_v2(stream, 0) == 0);
+  assert(m_create(0, &context) == 0);
+  assert(m_run_array(context, tensors, kSizes, NULL) == 0);
+  m_destroy(context);
+  assert(cuStreamEndCapture(stream, &graph) == 0);
+  // The thread's own capture mode is as it was.
+  assert(cuStreamBeginCapture_v2(stream, 0) == 0);
+  assert(cuMemAlloc_v2(&memory, 4) == 900);
+}
+
 int main(int argc, char **argv) {
-  (void)argv;
   m_context *context = NULL;
   int status = m_create(0, &context);
   assert((status == 0) == (context != NULL));
@@ -158,7 +181,10 @@ int main(int argc, char **argv) {
   assert(cuDevicePrimaryCtxRetain(&primary, 0) == 0);
   assert(cuCtxPushCurrent_v2(primary) == 0);
   testCalls(context, 0);
-  testCalls(context, sizeof(float));
+  if (strcmp(argv[1], "all") == 0) {
+    testCalls(context, sizeof(float));
+    testDuringAnotherCapture();
+  }
   m_destroy(context);
   return 0;
 }

@@ -34,15 +34,25 @@ inline constexpr int kErrorOutOfMemory = 2;
 inline constexpr int kErrorStubLibrary = 34;
 inline constexpr int kErrorNoDevice = 100;
 inline constexpr int kErrorInvalidDevice = 101;
+inline constexpr int kErrorJITNotFound = 221;
 inline constexpr int kErrorUnsupportedPTXVersion = 222;
+inline constexpr int kErrorJITDisabled = 223;
 inline constexpr int kErrorIllegalAddress = 700;
+inline constexpr int kErrorNotSupported = 801;
+inline constexpr int kErrorDriverMismatch = 803;
+inline constexpr int kErrorCompatNotSupported = 804;
 inline constexpr int kComputeCapabilityMajor = 75;
 inline constexpr int kComputeCapabilityMinor = 76;
+inline constexpr int kMemoryPoolsSupported = 115;
+inline constexpr int kRelaxedCapture = 2;
 inline constexpr int kMaxDynamicSharedBytes = 8;
 inline constexpr int kPoolReleaseThreshold = 4;
 inline constexpr int kTensorMapUInt16 = 1;
 inline constexpr int kTensorMapUInt32 = 2;
 inline constexpr int kTensorMapPromote128 = 2;
+
+/// The room for a kernel's parameters, before PTX 8.1.
+inline constexpr int64_t kMaxParameterBytes = 4096;
 
 /// Returns the C interface's status for a `CUresult`.
 inline int toStatus(int result) {
@@ -73,7 +83,7 @@ struct PoolProperties {
 };
 
 /// Tells the tensor memory accelerator how a tensor lies in memory.
-struct alignas(64) TensorMap {
+struct alignas(128) TensorMap {
   uint64_t opaque[16];
 };
 

@@ -58,6 +58,13 @@ static LogicalResult verifyTiled(Operation *kernel) {
   return success();
 }
 
+/// The addresses and sizes come first, and then the tensor maps.
+static int64_t getParameterBytes(size_t words, const Launch &launch) {
+  return int64_t(
+      llvm::alignTo(words * sizeof(int64_t), alignof(cuda::TensorMap)) +
+      launch.tensorMaps.size() * sizeof(cuda::TensorMap));
+}
+
 LogicalResult ProgramEmitter::emitKernels() {
   auto module = gpu::GPUModuleOp::create(outer, program.getLoc(), "kernels");
   for (exec::KernelOpInterface kernel : getKernels()) {
@@ -74,6 +81,13 @@ LogicalResult ProgramEmitter::emitKernels() {
              << "needs " << launch.sharedBytes
              << " bytes of shared memory, but " << target.name << " has "
              << target.sharedBytes << "; use a smaller tiling";
+    if (getParameterBytes(
+            kernel.getLayouts().size() + program.getSizes().size(), launch) >
+        cuda::kMaxParameterBytes)
+      return emitError(kernel.getLoc())
+             << "an op has " << kernel.getLayouts().size()
+             << " operands and results, more than a GPU's kernel takes; split "
+                "it into several";
     launches[SymbolTable::getSymbolName(kernel)] = std::move(launch);
   }
   return success();

@@ -14,6 +14,15 @@ static_assert(kErrorInvalidDevice == CUDA_ERROR_INVALID_DEVICE);
 static_assert(kErrorUnsupportedPTXVersion ==
               CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
 static_assert(kErrorIllegalAddress == CUDA_ERROR_ILLEGAL_ADDRESS);
+static_assert(kErrorJITNotFound == CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
+static_assert(kErrorJITDisabled == CUDA_ERROR_JIT_COMPILATION_DISABLED);
+static_assert(kErrorNotSupported == CUDA_ERROR_NOT_SUPPORTED);
+static_assert(kErrorDriverMismatch == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
+static_assert(kErrorCompatNotSupported ==
+              CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE);
+static_assert(kMemoryPoolsSupported ==
+              CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
+static_assert(kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);
 static_assert(kComputeCapabilityMajor ==
               CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(kComputeCapabilityMinor ==
@@ -29,6 +38,7 @@ static_assert(CU_TENSOR_MAP_SWIZZLE_32B == 1 &&
               CU_TENSOR_MAP_SWIZZLE_128B == 3);
 
 static_assert(sizeof(TensorMap) == sizeof(CUtensorMap));
+static_assert(alignof(TensorMap) >= alignof(CUtensorMap));
 static_assert(sizeof(PoolProperties) == sizeof(CUmemPoolProps));
 static_assert(offsetof(PoolProperties, device) ==
               offsetof(CUmemPoolProps, location.id));
