@@ -249,6 +249,17 @@ TEST(Rewrite, SmallGainsSurviveF16) {
           getGPUModes().take_back());
 }
 
+TEST(Rewrite, ExtremeScalesStayWithTheirInputs) {
+  for (float factor : {0x1p-20F, 0x1p20F}) {
+    Model m;
+    Random random(1);
+    Value x = m.scale(m.input(random.tensor({5, 8}, 1 / factor)), factor);
+    m.check(
+        {m.linear(x, m.weight(random.tensor({8, 3}))), m.matmul(x, x, true)},
+        getGPUModes().take_back());
+  }
+}
+
 TEST(Rewrite, ZeroMaskDisappears) {
   LastBlock block;
   block.changeScores = [&](Value scores) {

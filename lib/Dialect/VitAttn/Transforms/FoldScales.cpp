@@ -15,11 +15,20 @@ namespace mlir::vitattn {
 using namespace mlir;
 using namespace mlir::vitattn;
 
+/// A scale beyond this, or below its inverse, is there to bring a tensor into
+/// range. Without it the tensor, or with it a weight, might not fit in f16.
+static constexpr float kMaxFactor = 256;
+
+static bool isModerate(ScaleOp scale) {
+  float size = std::abs(scale.getFactor().convertToFloat());
+  return size >= 1 / kMaxFactor && size <= kMaxFactor;
+}
+
 /// If `operand` is a view of a scale, makes it the same view of the unscaled
 /// tensor and returns the scale.
 static ScaleOp takeScale(PatternRewriter &rewriter, OpOperand &operand) {
   auto scale = getViewRoot(operand.get()).getDefiningOp<ScaleOp>();
-  if (!scale || isWeight(scale) || !scale.getFactor().isNormal())
+  if (!scale || isWeight(scale) || !isModerate(scale))
     return {};
   SmallVector<Layout> layouts;
   for (Value tensor = operand.get(); tensor != scale;

@@ -28,24 +28,25 @@ static bool isProjection(LinearOp op) {
          (!op.getBias() || isWeight(op.getBias()));
 }
 
-/// Moves the ops that compute `weight` in front of `user`.
-static void hoistWeight(Value weight, Operation *user) {
+/// Moves the ops that compute `weight` in front of `user`, unless they are
+/// among the `earlier` ones. To ask the block would renumber it after every
+/// move.
+static void hoistWeight(Value weight, Operation *user,
+                        DenseSet<Operation *> &earlier) {
   Operation *op = weight.getDefiningOp();
-  if (op->isBeforeInBlock(user))
+  if (!earlier.insert(op).second)
     return;
   for (Value operand : op->getOperands())
-    hoistWeight(operand, user);
+    hoistWeight(operand, user, earlier);
   op->moveBefore(user);
 }
 
-/// Concatenates weights along their last axis, in front of `user`.
+/// Concatenates weights along their last axis.
 static Value concatenate(OpBuilder &builder, ArrayRef<Value> weights,
-                         int64_t columns, Operation *user) {
-  for (Value weight : weights)
-    hoistWeight(weight, user);
+                         int64_t columns, Location loc) {
   Shape shape = getShape(weights.front());
   shape.back() = columns;
-  return ConcatOp::create(builder, user->getLoc(),
+  return ConcatOp::create(builder, loc,
                           getTensorType(shape, builder.getF32Type()), weights,
                           /*axis=*/-1);
 }
@@ -71,9 +72,9 @@ static void merge(RewriterBase &rewriter, MutableArrayRef<LinearOp> linears) {
     columns += width;
   }
 
-  Value weight = concatenate(rewriter, weights, columns, first);
-  Value bias =
-      hasBias ? concatenate(rewriter, biases, columns, first) : Value();
+  Value weight = concatenate(rewriter, weights, columns, first.getLoc());
+  Value bias = hasBias ? concatenate(rewriter, biases, columns, first.getLoc())
+                       : Value();
   Shape shape = getShape(first.getResult());
   shape.back() = columns;
   Value merged = LinearOp::create(rewriter, first.getLoc(),
@@ -95,10 +96,22 @@ struct MergeQKVPass : vitattn::impl::MergeQKVPassBase<MergeQKVPass> {
       if (isProjection(op))
         byInput[op.getInput()].push_back(op);
 
+    // A merged linear takes the place of the first of its parts.
+    DenseSet<Operation *> earlier;
+    Block::iterator next = getOperation().front().begin();
+    byInput.remove_if(
+        [](const auto &entry) { return entry.second.size() < 2; });
+    for (SmallVector<LinearOp> &linears : llvm::make_second_range(byInput)) {
+      for (; &*next != linears.front(); ++next)
+        earlier.insert(&*next);
+      for (LinearOp op : linears)
+        for (Value weight : op->getOperands().drop_front())
+          hoistWeight(weight, linears.front(), earlier);
+    }
+
     IRRewriter rewriter(&getContext());
     for (SmallVector<LinearOp> &linears : llvm::make_second_range(byInput))
-      if (linears.size() > 1)
-        merge(rewriter, linears);
+      merge(rewriter, linears);
   }
 };
 } // namespace

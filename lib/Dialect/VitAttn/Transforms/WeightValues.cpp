@@ -10,6 +10,10 @@
 using namespace mlir;
 using namespace mlir::vitattn;
 
+/// A constant counts once for each path to it, and paths can double with each
+/// op.
+static constexpr size_t kMaxFactors = 8;
+
 namespace {
 /// A constant, and where the rows and columns of a weight lie in it.
 struct Factor {
@@ -35,7 +39,7 @@ static std::optional<Product> factorize(Value weight) {
       {weight, Layout::getDense(shape).asMatrices(0, lastAxis)}};
   while (!worklist.empty()) {
     auto [tensor, layout] = worklist.pop_back_val();
-    if (!layout)
+    if (!layout || product.factors.size() == kMaxFactors)
       return std::nullopt;
     Operation *op = tensor.getDefiningOp();
     if (std::optional<Layout> view = getViewLayout(tensor)) {
