@@ -15,6 +15,7 @@ add_executable(vitattn-unit-tests
   LayoutTest.cpp
   PitfallTest.cpp
   PrecisionTest.cpp
+  RandomGraphTest.cpp
   ReferenceTest.cpp
   RewriteTest.cpp
 )
@@ -25,7 +26,11 @@ gtest_discover_tests(vitattn-unit-tests)
 
 # The pool is built again here, under ThreadSanitizer.
 add_executable(vitattn-pool-tests
-  ThreadPoolTest.cpp ${PROJECT_SOURCE_DIR}/lib/Runtime/ThreadPool.cpp)
+  CoresTest.cpp
+  ThreadPoolTest.cpp
+  ${PROJECT_SOURCE_DIR}/lib/Runtime/Cores.cpp
+  ${PROJECT_SOURCE_DIR}/lib/Runtime/ThreadPool.cpp
+)
 target_compile_options(vitattn-pool-tests PRIVATE -g -fsanitize=thread)
 target_link_libraries(vitattn-pool-tests -fsanitize=thread GTest::gtest_main)
 set_target_properties(vitattn-pool-tests PROPERTIES

@@ -14,28 +14,11 @@ static constexpr StringLiteral kPlan =
 
 static ArrayRef<Mode> getF32Modes() { return getGPUModes().take_front(2); }
 
-static Value createHalves(Model &m, const Tensor &tensor) {
-  Shape shape(tensor.shape.begin(), tensor.shape.end());
-  return m.elementwise(m.input(tensor, shape, m.getF16Type()),
-                       [&](ValueRange x) {
-                         return arith::ExtFOp::create(m, m.getF32Type(), x[0]);
-                       });
-}
-
 TEST(GPU, BatchPastTheGridsOtherDimensions) {
   Model m;
   Extent batch = m.size("batch", 65'537);
   Value x = m.input(Random(1).tensor({65'537, 2, 2}), {batch, 2, 2});
   m.check(m.matmul(m.softmax(m.matmul(x, x, true)), x), getGPUModes()[4]);
-}
-
-TEST(GPU, ScoresOfHalvesDoNotOverflow) {
-  Model m;
-  Value x = createHalves(m, makeTensor({4, 64}, 100));
-  Value weights = m.softmax(m.matmul(x, x, true));
-  m.finish({m.matmul(weights, x), weights});
-  for (const Mode &mode : getGPUModes())
-    EXPECT_EQ(m.run(mode)[1].values, std::vector<double>(16, 0.25));
 }
 
 TEST(GPU, HugeScoresStayFinite) {
@@ -131,6 +114,22 @@ TEST(GPU, PaddingOfANarrowLayerReadsNoNeighbour) {
                      m.weight(random.tensor({kWidth, 40}, 0.2)));
   m.check({y, weights}, getGPUModes());
   EXPECT_EQ(m.countOptimized("exec.dispatch", kPlan), 1);
+}
+
+TEST(GPU, TooManyOperandsAreRefused) {
+  Model m;
+  SmallVector<Value> inputs;
+  while (inputs.size() < 512)
+    inputs.push_back(m.input(Tensor({1})));
+  m.finish(m.elementwise(inputs, [](ValueRange x) { return x.back(); }));
+  std::string message;
+  ScopedDiagnosticHandler handler(
+      m.getContext(), [&](Diagnostic &error) { message += error.str(); });
+  CompileOptions options;
+  options.gpu = "sm_80";
+  options.optimize = false;
+  EXPECT_TRUE(failed(compile(m.module->clone(), options)));
+  EXPECT_NE(message.find("513 operands"), std::string::npos) << message;
 }
 
 TEST(GPU, LongRows) {

@@ -259,7 +259,8 @@ Tensors Example::run(const Mode &mode) const {
   if (!mode.gpu.empty())
     return runEmulated(*model, inputs, getSizes(*module));
   Tensors serial = runGuarded(*model, inputs, getSizes(*module), 1, true);
-  Tensors threaded = runGuarded(*model, inputs, getSizes(*module), mode.threads, false);
+  Tensors threaded =
+      runGuarded(*model, inputs, getSizes(*module), mode.threads, false);
   for (auto [one, other] : llvm::zip_equal(serial, threaded))
     EXPECT_EQ(reference::getRelativeError(one, other), 0);
   return serial;

@@ -185,6 +185,26 @@ TEST(Pitfall, AnyHeadSizeFuses) {
   }
 }
 
+TEST(Pitfall, ScoresOfHalvesDoNotOverflow) {
+  // A CPU takes narrow formats only for the longer sequence.
+  for (int64_t tokens : {4, 64}) {
+    Model m;
+    Value x = m.elementwise(
+        m.input(makeTensor({tokens, 64}, 100), {tokens, 64}, m.getF16Type()),
+        [&](ValueRange halves) {
+          return arith::ExtFOp::create(m, m.getF32Type(), halves[0]);
+        });
+    Value weights = m.softmax(m.matmul(x, x, true));
+    m.finish({m.matmul(weights, x), weights});
+    SmallVector<Mode, 2> modes = getNarrowModes("f16");
+    llvm::append_range(modes, getCPUModes().take_front(2));
+    llvm::append_range(modes, getGPUModes());
+    for (const Mode &mode : modes)
+      EXPECT_EQ(m.run(mode)[1].values,
+                std::vector<double>(tokens * tokens, 1 / double(tokens)));
+  }
+}
+
 TEST(Pitfall, DefaultPrecisionIsExact) {
   Model m;
   Tensor x = makeTensor({3, 2}, 1 + 0x1p-12);

@@ -25,8 +25,8 @@ static Value foldHeads(Model &m, Value x) {
 
 Generator::Heads Generator::createHeads(Value x, bool areTokensFirst) {
   int64_t heads = onlySize ? onlySize : random.between(1, isWide ? 2 : 4);
-  int64_t size = isWide ? random.pick({8, 16, 16, 17, 24, 32, 33, 64})
-                        : drawSize();
+  int64_t size =
+      isWide ? random.pick({8, 16, 16, 17, 24, 32, 33, 64}) : drawSize();
   // Cuts the channels into `rest`, and puts the tokens before the last of them.
   auto cut = [&](Value flat, ArrayRef<Extent> rest) {
     Shape shape = getShape(flat);
@@ -58,8 +58,8 @@ Generator::Heads Generator::createHeads(Value x, bool areTokensFirst) {
   case 2: { // Cross attention, perhaps with one head of keys and values.
     Shape shape = getShape(x);
     shape[areTokensFirst ? 0 : 1] = maybeAtRunTime(
-        "keys", isWide && random.oneIn(4) ? random.between(257, 700)
-                                          : drawTokens());
+        "keys",
+        isWide && random.oneIn(4) ? random.between(257, 700) : drawTokens());
     if (random.oneIn(4))
       shape[areTokensFirst ? 1 : 0] = 1;
     shape.back() = drawSize();
@@ -112,9 +112,9 @@ Value Generator::createScores(Value queries, Value keys) {
     queries = share(scale(queries, scaled == 0 ? factor : 2 * factor));
   if (scaled == 1)
     keys = scale(keys, 0.5F);
-  Value scores = share(random.flip()
-                           ? m.matmul(queries, keys, /*transposeRhs=*/true)
-                           : m.matmul(queries, transposeMatrices(m, keys)));
+  Value scores =
+      share(random.flip() ? m.matmul(queries, keys, /*transposeRhs=*/true)
+                          : m.matmul(queries, transposeMatrices(m, keys)));
   return scaled > 1 ? share(scale(scores, factor)) : scores;
 }
 
@@ -186,12 +186,14 @@ Tensor Generator::drawMask(ArrayRef<int64_t> shape, bool mayHideRows) {
 
 Value Generator::mask(Value scores) {
   Shape whole = getShape(scores), shape = drawBroadcastShape(whole);
-  if (shape.empty() || !random.oneIn(8))
-    shape = (shape.pop_back_n(!shape.empty()), shape.push_back(whole.back()),
-             shape);
+  if (shape.empty())
+    shape.push_back(whole.back());
+  else if (!random.oneIn(8))
+    shape.back() = whole.back();
   float fill =
       random.pick({-INFINITY, -INFINITY, -INFINITY, -FLT_MAX, -1e4F, -2.0F});
-  Tensor kept = drawMask(m.evaluate(shape), std::isinf(fill) && random.oneIn(4));
+  Tensor kept =
+      drawMask(m.evaluate(shape), std::isinf(fill) && random.oneIn(4));
   if (random.flip()) {
     Tensor bias = random.tensor(kept.shape, random.pick({0, 0, 1}));
     for (auto [value, isKept] : llvm::zip_equal(bias.values, kept.values))
@@ -288,9 +290,9 @@ Value Generator::attend(Value x) {
   }
 
   Shape rows = getShape(share(heads));
-  Value merged = m.reshape(
-      random.oneIn(12) ? heads : m.transpose(heads, {0, 2, 1, 3}),
-      {rows[0], rows[2], rows[1] * rows[3]});
+  Value merged =
+      m.reshape(random.oneIn(12) ? heads : m.transpose(heads, {0, 2, 1, 3}),
+                {rows[0], rows[2], rows[1] * rows[3]});
   return random.oneIn(8) ? merged : project(share(merged), shape.back());
 }
 

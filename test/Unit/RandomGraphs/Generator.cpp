@@ -12,7 +12,7 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::test;
 
 /// No step starts from a tensor with more elements or axes.
-static constexpr int64_t kMaxElements = 30'000, kMaxRank = 6;
+static constexpr int64_t kMaxElements = 30'000, kMaxAxes = 6;
 
 Generator::Generator(Random &random, bool isWide, bool allowsF16)
     : random(random), isWide(isWide), allowsF16(allowsF16),
@@ -77,6 +77,11 @@ Value Generator::convert(Value x, Type element) {
 
 Value Generator::createInput(ArrayRef<Extent> shape, double deviation) {
   Tensor values = random.tensor(m.evaluate(shape), deviation);
+  if (random.oneIn(24)) { // Raw data, which the model brings into range.
+    float factor = random.pick({0x1p-20F, 0x1p-8F, 0x1p20F});
+    llvm::for_each(values.values, [&](double &value) { value /= factor; });
+    return m.scale(m.input(values, shape), factor);
+  }
   if (!random.oneIn(16))
     return m.input(values, shape);
   Type element = deviation == 1 && random.oneIn(4)
@@ -253,10 +258,10 @@ Value Generator::multiply(Value x) {
   if (random.oneIn(4) && count(shape.end()[-2]) < 4 * count(shape.back()))
     return m.scale(m.matmul(x, x, /*transposeRhs=*/true), deviation / 2);
   Shape other = drawBroadcastShape(Shape(ArrayRef(shape).drop_back(2)));
-  if (random.oneIn(6))
+  if (random.oneIn(6)) { // A new axis, along which `x` is broadcast.
     other.insert(other.begin(), shape.size() - other.size() - 1, 1);
-  if (other.size() + 2 > shape.size())
     other.front() = 2;
+  }
   other.append({drawWidth(), shape.back()});
   if (random.oneIn(3))
     return m.matmul(createOperand(other, deviation), x, /*transposeRhs=*/true);
@@ -405,7 +410,7 @@ Value Generator::step(Value x) {
   Shape shape = getShape(x);
   if (shape.empty())
     return m.reshape(x, {1});
-  if (count(shape) > kMaxElements || llvm::size(shape) > kMaxRank)
+  if (count(shape) > kMaxElements || llvm::size(shape) > kMaxAxes)
     return x;
   if (random.oneIn(25) && shape.size() >= 2 && count(shape) < 2000 &&
       count(shape.end()[-2]) < 100) {
@@ -421,8 +426,8 @@ Example Generator::generate() {
   Shape shape;
   for (int64_t axes = isEncoder || isWide ? 1 : random.between(0, 2); axes > 0;
        --axes)
-    shape.push_back(maybeAtRunTime(
-        "batch", isWide ? random.between(1, 2) : std::min(drawSize(), 5L)));
+    shape.push_back(maybeAtRunTime("batch", isWide ? random.between(1, 2)
+                                                   : std::min(drawSize(), 5L)));
   if (isEncoder || !random.oneIn(8))
     shape.push_back(maybeAtRunTime("tokens", drawTokens()));
   int64_t width = drawWidth();
@@ -433,8 +438,10 @@ Example Generator::generate() {
     x = share(encode(x));
   for (int64_t steps = isEncoder ? random.between(0, 2) : random.between(2, 10);
        steps > 0; --steps) {
-    if (random.oneIn(8))
-      x = (results.push_back(x), pickShared());
+    if (random.oneIn(8)) {
+      results.push_back(x);
+      x = pickShared();
+    }
     x = share(step(x));
   }
   results.push_back(random.oneIn(12) ? convert(x, drawHalfType()) : x);

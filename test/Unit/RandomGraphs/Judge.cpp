@@ -46,6 +46,7 @@ public:
 private:
   void shake(Tensor &tensor, double relative, double absolute = FLT_MIN);
   void roundFactor(Tensor &tensor);
+  void shakeMeans(LayerNormOp op, const Tensor &input, Tensor &result);
 
   Random random{0};
   /// How far apart a factor's possible values are, relative to their size.
@@ -61,8 +62,8 @@ void NoisyEvaluator::shake(Tensor &tensor, double relative, double absolute) {
 }
 
 /// Rounds to a grid that is stretched at random. Unlike independent noise, that
-/// gives equal values equal errors, which add up. Integer formats share a scale,
-/// so the grid is no finer for small values than for typical ones.
+/// gives equal values equal errors, which add up. Integer formats share a
+/// scale, so the grid is no finer for small values than for typical ones.
 void NoisyEvaluator::roundFactor(Tensor &tensor) {
   double stretch = 1 + random.real() / 8;
   double typical = getRootMeanSquare(tensor.values);
@@ -72,6 +73,23 @@ void NoisyEvaluator::roundFactor(Tensor &tensor) {
     double size = std::max(std::ldexp(1, std::ilogb(value)), typical);
     double spacing = stretch * std::max(size * factorSpacing, leastSpacing);
     value = std::round(value / spacing) * spacing;
+  }
+}
+
+/// An error in a row's mean shifts the whole row, which none in the input can.
+void NoisyEvaluator::shakeMeans(LayerNormOp op, const Tensor &input,
+                                Tensor &result) {
+  size_t width = input.shape.back();
+  for (size_t first = 0; first < input.values.size(); first += width) {
+    std::vector<double> row = ArrayRef(input.values).slice(first, width);
+    double mean = llvm::sum_of(row) / double(width);
+    for (double &value : row)
+      value -= mean;
+    double shift = random.real() * kF32Error * mean /
+                   std::hypot(getRootMeanSquare(row),
+                              std::sqrt(op.getEpsilon().convertToDouble()));
+    for (double &value : MutableArrayRef(result.values).slice(first, width))
+      value += shift;
   }
 }
 
@@ -92,6 +110,8 @@ Tensors NoisyEvaluator::operator()(Operation *op,
       op, llvm::to_vector_of<const Tensor *>(llvm::make_pointer_range(noisy)));
   if (getElementTypeOrSelf(op->getResult(0)).isF32())
     shake(results.front(), kF32Error);
+  if (auto norm = dyn_cast<LayerNormOp>(op); norm && !norm.getRms())
+    shakeMeans(norm, noisy.front(), results.front());
   // Where the graph itself rounds, any error may tip a value to its neighbour.
   op->walk([&](arith::TruncFOp round) {
     round.getType().isF16() ? shake(results.front(), 0x1p-12, 0x1p-26)
@@ -137,11 +157,11 @@ Judgement test::judge(const Example &example, StringRef precision,
   Judgement judgement;
   for (int done = 0; int runs : kRuns) {
     for (; done < runs; ++done)
-      for (auto [sums, noisy, exact] : llvm::zip_equal(
-               squares,
-               reference::interpret(fixed.getFunction(), fixed.inputs,
-                                    evaluator),
-               expected))
+      for (auto [sums, noisy, exact] :
+           llvm::zip_equal(squares,
+                           reference::interpret(fixed.getFunction(),
+                                                fixed.inputs, evaluator),
+                           expected))
         for (auto [sum, got, wanted] :
              llvm::zip_equal(sums.values, noisy.values, exact.values))
           sum += std::pow(getDistance(got, wanted), 2);

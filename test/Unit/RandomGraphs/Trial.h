@@ -27,7 +27,8 @@ struct Trial {
   /// Draws the mode, and then a graph that suits it.
   static Trial draw(uint32_t seed);
 
-  /// Compiles, runs and judges in a child process, which may print why it fails.
+  /// Compiles, runs and judges in a child process, which may print why it
+  /// fails.
   Outcome run(bool isQuiet = false) const;
 
   /// Writes the graph and its inputs, with commands that repeat the run.
