@@ -15,6 +15,8 @@ using namespace mlir::vitattn::test;
 /// The deviation of an op's relative error in f32: a few roundings, or the 21
 /// bits that a GPU's products keep.
 static constexpr double kF32Error = 0x1p-22;
+/// The same for the shorter polynomial that narrow attention takes for exp.
+static constexpr double kRoughExpError = 0x1p-14;
 /// An element may be off by this many times the sum of its own spread and its
 /// tensor's. The latter steadies an estimate from few runs.
 static constexpr double kSpreads = 6;
@@ -110,6 +112,8 @@ Tensors NoisyEvaluator::operator()(Operation *op,
       op, llvm::to_vector_of<const Tensor *>(llvm::make_pointer_range(noisy)));
   if (getElementTypeOrSelf(op->getResult(0)).isF32())
     shake(results.front(), kF32Error);
+  if (factorSpacing > 0 && isa<SoftmaxOp>(op))
+    shake(results.front(), kRoughExpError);
   if (auto norm = dyn_cast<LayerNormOp>(op); norm && !norm.getRms())
     shakeMeans(norm, noisy.front(), results.front());
   // Where the graph itself rounds, any error may tip a value to its neighbour.
