@@ -93,9 +93,10 @@ static LogicalResult bypass(Example &, Operation *op) {
 
 void test::shrink(Trial &trial, Verdict verdict) {
   auto countOps = [&] {
-    return trial.example.getFunction().front().getOperations().size() - 1;
+    Block &body = trial.example.getFunction().front();
+    return int64_t(body.getOperations().size()) - 1;
   };
-  auto attempt = [&](Change *change, size_t position) {
+  auto attempt = [&](Change *change, int64_t position) {
     Example other = trial.example.clone();
     if (failed(change(
             other, &*std::next(other.getFunction().front().begin(), position))))
@@ -109,12 +110,12 @@ void test::shrink(Trial &trial, Verdict verdict) {
   };
 
   // The first op that goes wrong alone, if there is one.
-  for (size_t position = 0; position < countOps(); ++position)
+  for (int64_t position = 0; position < countOps(); ++position)
     if (attempt(returnOnly, position))
       break;
   // From the end, where one change can remove the most.
   for (Change *change : {stopReturning, makeArgument, bypass})
-    for (size_t kept = 0; kept < countOps();)
+    for (int64_t kept = 0; kept < countOps();)
       if (!attempt(change, countOps() - 1 - kept))
         ++kept;
 
