@@ -13,6 +13,7 @@ add_executable(vitattn-unit-tests
   GPUTest.cpp
   LayerTest.cpp
   LayoutTest.cpp
+  MaskedBlockTest.cpp
   PitfallTest.cpp
   PrecisionTest.cpp
   RandomGraphTest.cpp

@@ -6,11 +6,13 @@ vitattn_add_library(VitAttnExecToCPU
   KernelEmitter.cpp
   LayerNormEmitter.cpp
   MapEmitter.cpp
+  MaskedBlock.cpp
   MatmulEmitter.cpp
   Matrix.cpp
   MicroKernel.cpp
   NarrowHeads.cpp
   Narrowing.cpp
+  QueryTile.cpp
   ReduceEmitter.cpp
   SoftmaxEmitter.cpp
   VectorMath.cpp

@@ -18,8 +18,6 @@ Vec cpu::expOfNonPositive(Vec x, bool isRough) {
   // with the exponent's bias, ready to shift into place.
   constexpr float kRounder = 0x1.8p23F + 127;
   constexpr int32_t kMantissaBits = 23;
-  // Here n is -127, whose power has no bit set.
-  constexpr float kUnderflow = -88;
   // The minimax fits of 2^f on [-0.5, 0.5] that are 1 at 0, within 9e-8 and
   // 1e-4.
   static constexpr float kFine[] = {0.0013264727F, 0.009671513F, 0.055507336F,
@@ -28,7 +26,8 @@ Vec cpu::expOfNonPositive(Vec x, bool isRough) {
   ArrayRef<float> coefficients = isRough ? ArrayRef(kRough) : ArrayRef(kFine);
 
   Builder &b = *x.builder;
-  x = max(x, b.splat(kUnderflow));
+  // There n is -127, whose power has no bit set.
+  x = max(x, b.splat(kExpUnderflow));
   Vec log2e = b.splat(std::numbers::log2e_v<float>);
   Vec rounded = fma(x, log2e, b.splat(kRounder));
   Vec fraction = fma(x, log2e, b.splat(kRounder) - rounded);
@@ -57,15 +56,18 @@ Vec cpu::keepLanes(Vec vector, Int count, float fill) {
   return select(getLaneMask(b, count), vector, b.splat(fill));
 }
 
-Vec cpu::reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine) {
+Vec cpu::swapLanes(Vec vector, int64_t distance) {
   Builder &b = *vector.builder;
-  for (int64_t distance = b.getLanes() / 2; distance > 0; distance /= 2) {
-    auto partners = llvm::map_to_vector(
-        llvm::seq(b.getLanes()), [&](int64_t lane) { return lane ^ distance; });
-    vector =
-        combine(vector, {&b, vector::ShuffleOp::create(
-                                 b, vector.value, vector.value, partners)});
-  }
+  auto partners = llvm::map_to_vector(
+      llvm::seq(b.getLanes()), [&](int64_t lane) { return lane ^ distance; });
+  return {&b,
+          vector::ShuffleOp::create(b, vector.value, vector.value, partners)};
+}
+
+Vec cpu::reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine) {
+  for (int64_t distance = vector.builder->getLanes() / 2; distance > 0;
+       distance /= 2)
+    vector = combine(vector, swapLanes(vector, distance));
   return vector;
 }
 
