@@ -44,7 +44,7 @@ Generator::Heads Generator::createHeads(Value x, bool areTokensFirst) {
 
   Heads parts;
   int64_t width = heads * size;
-  switch (random.between(0, 5)) {
+  switch (hasManyKeys ? 2 : random.between(0, 5)) {
   case 0:
     llvm::transform(
         split(project(x, 3 * width), -1, {width, width, width}), parts.begin(),
@@ -58,8 +58,7 @@ Generator::Heads Generator::createHeads(Value x, bool areTokensFirst) {
   case 2: { // Cross attention, perhaps with one head of keys and values.
     Shape shape = getShape(x);
     shape[areTokensFirst ? 0 : 1] = maybeAtRunTime(
-        "keys",
-        isWide && random.oneIn(4) ? random.between(257, 700) : drawTokens());
+        "keys", hasManyKeys ? random.between(257, 800) : drawTokens());
     if (random.oneIn(4))
       shape[areTokensFirst ? 1 : 0] = 1;
     shape.back() = drawSize();
@@ -151,7 +150,7 @@ Tensor Generator::drawMask(ArrayRef<int64_t> shape, bool mayHideRows) {
   int64_t keys = shape.back(), queries = shape.size() < 2 ? 1 : shape.end()[-2];
   int64_t pattern = random.between(0, 6);
   int64_t block = keys > 32 ? random.pick({16, 32, 49, 64}) : 2;
-  int64_t edge = 0;
+  int64_t keyBlock = keys > 256 && random.flip() ? keys / 2 : block, edge = 0;
   for (int64_t row : llvm::seq(llvm::size(kept.values) / keys)) {
     int64_t query = row % queries;
     if (query == 0)
@@ -169,9 +168,9 @@ Tensor Generator::drawMask(ArrayRef<int64_t> shape, bool mayHideRows) {
       case 4:
         return key >= edge;
       case 5:
-        return key / block == query / block;
+        return key / keyBlock == query / block;
       default:
-        return (key / block + query / block + edge) % 2 == 0;
+        return (key / keyBlock + query / block + edge) % 2 == 0;
       }
     };
     auto bits = MutableArrayRef(kept.values).slice(row * keys, keys);
@@ -265,7 +264,7 @@ Value Generator::attend(Value x) {
   while (random.oneIn(3))
     scores = share(changeScores(scores));
   // Masked scores are no input for other steps: f32 may overflow on them.
-  if (random.flip())
+  if (hasManyKeys || random.flip())
     scores = mask(scores);
   if (random.oneIn(8))
     scores = random.flip() ? scale(scores, 0.8F)

@@ -17,7 +17,8 @@ static constexpr int64_t kMaxElements = 30'000, kMaxAxes = 6;
 Generator::Generator(Random &random, bool isWide, bool allowsF16)
     : random(random), isWide(isWide), allowsF16(allowsF16),
       onlySize(!isWide && random.oneIn(4) ? random.between(2, 4) : 0),
-      argumentOdds(random.pick({1, 3, 10, 1000, 1000})) {}
+      argumentOdds(random.pick({1, 3, 10, 1000, 1000})),
+      hasManyKeys(random.oneIn(6)) {}
 
 //===----------------------------------------------------------------------===//
 // Sizes and operands
@@ -29,7 +30,8 @@ int64_t Generator::drawSize() {
 
 int64_t Generator::drawWidth() {
   if (isWide)
-    return random.pick({16, 17, 24, 31, 32, 33, 40, 48, 64, 67, 96, 131, 260});
+    return random.pick(
+        {16, 17, 24, 31, 32, 33, 40, 48, 64, 67, 96, 128, 131, 260});
   return onlySize || random.flip() ? drawSize() : random.between(8, 37);
 }
 
@@ -378,6 +380,8 @@ Value Generator::compute(Value x) {
   int64_t axis = drawAxis(x);
   switch (random.between(0, 11)) {
   case 0:
+    x = share(random.flip() ? normalize(x) : project(x, drawWidth()));
+    [[fallthrough]];
   case 1:
     return project(x, drawWidth());
   case 2:

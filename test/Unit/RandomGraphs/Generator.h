@@ -78,6 +78,8 @@ private:
   int64_t onlySize;
   /// One operand in this many is an argument rather than a constant.
   int64_t argumentOdds;
+  /// Attention has several blocks of keys, and a mask.
+  bool hasManyKeys;
   Model m;
   SmallVector<Value> shared, results;
 };

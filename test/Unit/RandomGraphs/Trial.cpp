@@ -7,6 +7,7 @@
 #include "vitattn/Driver/Npy.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -25,6 +26,11 @@ static Mode drawMode(Random &random) {
   if (random.oneIn(4)) {
     mode.gpu = random.pick({"sm_80", "sm_90a"});
     mode.precision = random.pick({"f32", "f32", "bf16", "f16"});
+    // Left alone, small problems get small tiles.
+    if (random.oneIn(4)) {
+      mode.matmulTile = {128, random.pick({48, 128}), random.between(3, 4)};
+      mode.attentionTile = {random.pick({64, 128}), random.pick({32, 128}), 2};
+    }
     return mode;
   }
   if (random.oneIn(3))
@@ -117,6 +123,10 @@ static void printCommands(const Trial &trial, raw_ostream &os) {
     os << " --cpu=" << mode.cpu << " --threads=" << mode.threads;
   else
     os << " --target=cuda --emulate --gpu=" << mode.gpu;
+  if (!mode.matmulTile.empty())
+    os << llvm::formatv(" --matmul-tile={0:$[,]} --attention-tile={1:$[,]}",
+                        llvm::iterator_range(mode.matmulTile),
+                        llvm::iterator_range(mode.attentionTile));
   if (!mode.scheduleFor.empty())
     os << " --schedule-for=" << mode.scheduleFor;
   if (!mode.optimize)
