@@ -8,3 +8,4 @@ add_test(NAME lit
 
 add_subdirectory(Emulator)
 add_subdirectory(Unit)
+add_subdirectory(Fuzz)

@@ -95,12 +95,16 @@ struct NpyHeader {
 
 /// Takes the header off the front of `file`.
 static std::optional<NpyHeader> parseHeader(StringRef &file) {
+  // NumPy's own limit, which keeps the searches below quick.
+  constexpr uint64_t kMaxLength = 10'000;
   if (!file.consume_front(kMagic))
     return std::nullopt;
   llvm::DataExtractor reader(file, /*IsLittleEndian=*/true, /*AddressSize=*/0);
   uint64_t offset = 0;
-  bool isVersion1 = reader.getU16(&offset) == 1;
-  uint64_t length = reader.getUnsigned(&offset, isVersion1 ? 2 : 4);
+  uint16_t version = reader.getU16(&offset);
+  uint64_t length = reader.getUnsigned(&offset, version == 1 ? 2 : 4);
+  if (version < 1 || version > 3 || length > kMaxLength)
+    return std::nullopt;
   StringRef dictionary = reader.getBytes(&offset, length);
   file = file.drop_front(offset);
 
@@ -128,8 +132,12 @@ FailureOr<Tensor> vitattn::readNpy(StringRef path, Type element) {
       readFile(element.getContext(), path);
   if (!file)
     return failure();
-  Location loc = getFileLocation(element.getContext(), path);
-  StringRef data = file->getBuffer();
+  return parseNpy(getFileLocation(element.getContext(), path),
+                  file->getBuffer(), element);
+}
+
+FailureOr<Tensor> vitattn::parseNpy(Location loc, StringRef data,
+                                    Type element) {
   std::optional<NpyHeader> header = parseHeader(data);
   if (!header)
     return emitError(loc, "not a .npy file of plain numbers; write it with "
@@ -148,8 +156,11 @@ FailureOr<Tensor> vitattn::readNpy(StringRef path, Type element) {
                           << "'; convert them with astype";
   int64_t bytes = getElementBytes(*stored);
   Shape extents(header->shape.begin(), header->shape.end());
-  if (Extent wanted = getElementCount(extents) * bytes;
-      wanted != int64_t(data.size()))
+  Extent count = getElementCount(extents);
+  if (count == 0 || llvm::size(extents) > kMaxRank)
+    return emitError(loc) << "expected an array with elements, of rank at most "
+                          << kMaxRank << ", but got " << toString(extents);
+  if (Extent wanted = count * bytes; wanted != int64_t(data.size()))
     return emitError(loc) << "expected " << wanted.str() << " bytes for shape "
                           << toString(extents) << ", but got " << data.size()
                           << "; the file is damaged";

@@ -62,7 +62,7 @@ static Value getPositionBias(Node &n, const Extent &queries, const Extent &keys,
     return nullptr;
   SmallVector<int64_t> shape{n.getFixed(queries).value_or(1),
                              n.getFixed(keys).value_or(1)};
-  if (!n.canFold(shape))
+  if (!n.canFold(shape, /*stepsEach=*/2))
     return nullptr;
   Tensor bias(shape);
   for (int64_t position : llvm::seq(llvm::size(bias.values))) {
@@ -81,9 +81,10 @@ static Value getMaskBias(Node &n, const Extent &keys) {
     mask = compute(n.b, mask, [](Scalars x) {
       return select(x[0], x[0].with(0), x[0].with(-kInfinity));
     });
-  // A short mask hides the remaining keys; one of width 1 broadcasts.
-  Extent width = n.getRank(3) > 0 ? n.getShape(3).back() : 1;
-  if (width == 1 || width == keys)
+  // A short mask hides the remaining keys. Before opset 24 a mask could not be
+  // short, and one of width 1 broadcast.
+  Extent width = n.getRank(3) > 0 ? n.getShape(3).back() : keys;
+  if (width == keys || (width == 1 && n.opset < 24))
     return mask;
   int64_t missing =
       n.getFixed(keys).value_or(0) - n.getFixed(width).value_or(0);
@@ -116,7 +117,9 @@ static void importAttention(Node &n) {
         key = getHeads(n, 1, "kv_num_heads"),
         value = getHeads(n, 2, "kv_num_heads");
   Extent past = 0;
-  if (n.has(4) && n.getRank(4) == 4 && !n.getItem(4).isEmpty()) {
+  if (n.has(4) && n.getRank(4) != 4)
+    return n.fail("the past keys must have rank 4");
+  if (n.has(4) && !n.getItem(4).isEmpty()) {
     past = n.getShape(4)[2];
     key = b.concat({n[4], key}, 2);
     value = b.concat({n[5], value}, 2);
@@ -128,7 +131,7 @@ static void importAttention(Node &n) {
 
   // The stages that the fourth output can ask for.
   SmallVector<Value> stages;
-  float scale = n.findAttribute("scale")
+  float scale = n.findAttribute("scale", onnx::AttributeProto::FLOAT)
                     ? n.getFloat("scale", 1)
                     : float(1 / std::sqrt(n.getFixed(shape[3]).value_or(1)));
   stages.push_back(b.scale(
@@ -182,6 +185,8 @@ static void importRotaryEmbedding(Node &n) {
   int64_t size = n.getFixed(shape[3]).value_or(2),
           rotated = n.getInt("rotary_embedding_dim", 0);
   int64_t pairs = (rotated > 0 ? rotated : size) / 2;
+  if (pairs < 1 || 2 * pairs > size)
+    return n.fail("the rotated size must be from 2 to the head size");
 
   // A pair is two neighbours, or one element from each half.
   bool isInterleaved = n.getInt("interleaved", 0);

@@ -10,9 +10,11 @@ vitattn_add_library(VitAttnImport
   ElementwiseOps.cpp
   FoldingBuilder.cpp
   Importer.cpp
+  ModelFile.cpp
   Node.cpp
   ONNX.cpp
   ProductOps.cpp
+  Progression.cpp
   ReductionOps.cpp
   ResizeOp.cpp
   Scalar.cpp

@@ -50,16 +50,17 @@ static void importConstant(Node &n) {
 }
 
 static void importConstantOfShape(Node &n) {
-  const onnx::AttributeProto *given = n.findAttribute("value");
+  const onnx::AttributeProto *given =
+      n.findAttribute("value", onnx::AttributeProto::TENSOR);
   std::optional<Item> item =
       given ? n.importer.importTensor(given->t()) : Item{n.b.constant(0.0)};
   std::optional<Shape> shape = n.getExtents(0);
   if (!item || !shape)
     return;
-  if (!item->value || llvm::any_of(*shape, [](const Extent &size) {
-        return size.getFactor() < 0;
-      }))
-    return n.fail("expected one value and no negative size");
+  if (!item->value)
+    return n.fail("expected one value");
+  if (!n.checkShape(*shape))
+    return;
   if (getElementCount(*shape) == 0)
     return n.give({nullptr, item->isInteger, *shape});
   n.give(
@@ -67,14 +68,22 @@ static void importConstantOfShape(Node &n) {
 }
 
 static void importRange(Node &n) {
-  const Tensor *start = n.getConstant(0), *limit = n.getConstant(1),
-               *delta = n.getConstant(2);
-  if (n.hasFailed())
+  std::optional<double> start = n.getScalar(0), delta = n.getScalar(2);
+  if (start == 0 && delta == 1 && n[1] && n.b.hasSymbols(n[1])) {
+    Shape size = n.getExtents(1).value_or(Shape());
+    if (size.size() == 1 && n.checkShape(size))
+      return n.give({n.b.range(size[0]), /*isInteger=*/true});
+  }
+  std::optional<double> limit = n.getScalar(1);
+  if (!start || !limit || !delta)
     return;
-  double first = start->values[0], step = delta->values[0];
-  int64_t count =
-      n.b.toExtent(std::max(std::ceil((limit->values[0] - first) / step), 0.0))
-          .getFactor();
+  // The count comes from the f32 values that the model would have.
+  auto round = [&](double x) { return n.getItem(0).isInteger ? x : float(x); };
+  double first = *start, step = *delta;
+  double span = std::ceil(round(round(*limit) - round(first)) / round(step));
+  if (!std::isfinite(span))
+    return n.fail("the range has no end");
+  int64_t count = FoldingBuilder::toInteger(std::max(span, 0.0));
   if (count == 0)
     return n.give({nullptr, n.getItem(0).isInteger, Extent(0)});
   if (!n.canFold(count))
@@ -86,29 +95,29 @@ static void importRange(Node &n) {
 }
 
 static void importCumSum(Node &n) {
-  const Tensor *given = n.getConstant(1);
-  std::optional<int64_t> axis =
-      given ? n.normalize(n.b.toExtent(given->values[0]).getFactor(),
-                          n.getRank(0))
-            : 0;
+  std::optional<int64_t> axis = n.normalize(
+      FoldingBuilder::toInteger(n.getScalar(1).value_or(0)), n.getRank(0));
   if (n.hasFailed() || !n[0] || !n.getFixed(n.getShape(0)[*axis]))
     return;
   const Tensor *input = n.b.evaluate(n.b.dropRunTimeAxes(n[0]));
-  if (!input || n.b.hasSymbols(n[0]))
+  if (!input || llvm::any_of(input->values, FoldingBuilder::isSymbolic))
     return n.failNotFixed("input 0");
-  Tensor sums = *input;
+  if (!n.canFold(input->shape, /*stepsEach=*/2))
+    return;
+  Tensor sums(input->shape);
   int64_t stride = computeStrides(sums.shape)[*axis], size = sums.shape[*axis];
-  bool isReversed = n.getInt("reverse", 0);
-  if (isReversed)
-    std::ranges::reverse(sums.values);
-  for (int64_t position : llvm::seq(llvm::size(sums.values)))
-    if (position / stride % size > 0)
-      sums.values[position] += sums.values[position - stride];
-  if (isReversed)
-    std::ranges::reverse(sums.values);
-  if (n.getInt("exclusive", 0))
-    std::ranges::transform(sums.values, input->values, sums.values.begin(),
-                           std::minus());
+  int64_t count = llvm::size(sums.values);
+  bool isReversed = n.getInt("reverse", 0),
+       isExclusive = n.getInt("exclusive", 0);
+  for (int64_t done : llvm::seq(count)) {
+    int64_t position = isReversed ? count - 1 - done : done;
+    int64_t previous = isReversed ? position + stride : position - stride;
+    double &sum = sums.values[position];
+    if (done / stride % size > 0)
+      sum = sums.values[previous] + (isExclusive ? input->values[previous] : 0);
+    if (!isExclusive)
+      sum += input->values[position];
+  }
   n.give(n.b.broadcast(n.b.constant(std::move(sums)), n.getShape(0)));
 }
 
@@ -116,19 +125,26 @@ static void importOneHot(Node &n) {
   auto depth = n.getIntegers(1);
   std::optional<int64_t> axis =
       n.normalize(n.getInt("axis", -1), n.getRank(0) + 1);
-  if (!n.getConstant(0) || n.hasFailed() || depth->size() != 1 ||
-      depth->front() < 1 || !n.canFold(*depth))
+  const Tensor *given = n.getConstant(0);
+  if (n.hasFailed() || depth->size() != 1 || depth->front() < 1 ||
+      !n.canFold(*depth))
     return n.fail("expected one positive depth");
+  Tensor indices = *given;
+  for (double &index : indices.values)
+    index = std::trunc(index);
   Shape indexShape = n.getShape(0);
   indexShape.insert(indexShape.begin() + *axis, 1);
   SmallVector<int64_t> classShape(indexShape.size(), 1);
+  if (!n.checkShape(indexShape))
+    return;
   classShape[*axis] = depth->front();
   Tensor classes(classShape);
   std::iota(classes.values.begin(), classes.values.end(), 0);
   Value result =
       compute(n.b,
-              {n.b.reshape(n[0], indexShape), n.b.constant(classes),
-               n.b.slice(n[2], 0, 0, 1), n.b.slice(n[2], 0, 1, 1)},
+              {n.b.reshape(n.b.constant(std::move(indices)), indexShape),
+               n.b.constant(std::move(classes)), n.b.slice(n[2], 0, 0, 1),
+               n.b.slice(n[2], 0, 1, 1)},
               [&](Scalars x) {
                 auto isAt = [&](Scalar index) {
                   return index.compare(arith::CmpFPredicate::OEQ, x[1]);
@@ -142,22 +158,24 @@ static void importOneHot(Node &n) {
 
 static void importTrilu(Node &n) {
   Shape shape = n.getShape(0);
-  auto diagonal = n.getIntegers("k", 1);
-  if (!diagonal || !n.normalize(-2, n.getRank(0)))
+  int64_t diagonal =
+      n.has(1) ? FoldingBuilder::toInteger(n.getScalar(1).value_or(0)) : 0;
+  bool isUpper = n.getInt("upper", 1);
+  if (!n.normalize(-2, n.getRank(0)))
     return;
   SmallVector<int64_t> sizes{n.getFixed(shape.end()[-2]).value_or(0),
                              n.getFixed(shape.back()).value_or(0)};
-  if (!n[0] || n.hasFailed() || !n.canFold(sizes))
+  if (!n[0] || !n.canFold(sizes, /*stepsEach=*/2))
     return;
   Tensor keep(sizes);
   for (int64_t position : llvm::seq(llvm::size(keep.values))) {
-    int64_t above =
-        position % sizes[1] - position / sizes[1] - llvm::sum_of(*diagonal);
-    keep.values[position] = n.getInt("upper", 1) ? above >= 0 : above <= 0;
+    int64_t above = position % sizes[1] - position / sizes[1] - diagonal;
+    keep.values[position] = isUpper ? above >= 0 : above <= 0;
   }
   Value zero = n.b.constant(0.0, getElementTypeOrSelf(n[0]).isInteger(1));
-  n.give(compute(n.b, {n.b.constant(keep, /*isBoolean=*/true), n[0], zero},
-                 [](Scalars x) { return select(x[0], x[1], x[2]); }));
+  n.give(compute(
+      n.b, {n.b.constant(std::move(keep), /*isBoolean=*/true), n[0], zero},
+      [](Scalars x) { return select(x[0], x[1], x[2]); }));
 }
 
 /// Returns `index` counted from the front of an axis of `size`.
@@ -176,12 +194,15 @@ static SmallVector<int64_t> getIndexedRows(Node &n, size_t &axisCount) {
   if (indices &&
       (indices->shape.empty() || indices->shape.back() > n.getRank(0)))
     n.fail("the indices do not fit the data's rank");
-  if (n.hasFailed())
+  if (n.hasFailed() || !n.canFold(indices->shape))
     return {};
   axisCount = indices->shape.back();
+  auto sizes = llvm::map_to_vector(
+      ArrayRef(shape).take_front(axisCount),
+      [&](const Extent &size) { return n.getFixed(size).value_or(1); });
   SmallVector<int64_t> rows(indices->values.size() / axisCount);
   for (auto [position, index] : llvm::enumerate(indices->values)) {
-    int64_t size = n.getFixed(shape[position % axisCount]).value_or(1);
+    int64_t size = sizes[position % axisCount];
     int64_t &row = rows[position / axisCount];
     row = row * size + checkIndex(n, index, size);
   }
@@ -206,17 +227,21 @@ static void importGatherND(Node &n) {
 }
 
 static void importScatterND(Node &n) {
-  if (n.getItem(1).isEmpty())
+  n.getChoice("reduction", {"none"});
+  if (n.getItem(1).isEmpty() && n.getRank(1) > 0 && n.getShape(1).back() != 0)
     return n.give(n.getItem(0));
+  if (!n[0] || !n[1] || !n[2])
+    return;
+  if (!n.b.isConstant(n[0]) || !n.b.isConstant(n[1]) || !n.b.isConstant(n[2]))
+    return n.give(replaceBlock(n));
   size_t axisCount = 0;
   SmallVector<int64_t> rows = getIndexedRows(n, axisCount);
   const Tensor *data = n.getConstant(0), *updates = n.getConstant(2);
   if (n.hasFailed())
     return;
   size_t width = llvm::product_of(ArrayRef(data->shape).drop_front(axisCount));
-  if (n.getString("reduction", "none") != "none" ||
-      updates->values.size() != rows.size() * width)
-    return n.fail("expected no reduction, and one update for each index");
+  if (updates->values.size() != rows.size() * width)
+    return n.fail("expected one update for each index");
   Tensor result = *data;
   for (auto [index, row] : llvm::enumerate(rows))
     std::copy_n(&updates->values[index * width], width,
@@ -229,7 +254,7 @@ static void importGatherElements(Node &n) {
   std::optional<int64_t> axis = n.normalize(n.getInt("axis", 0), n.getRank(0));
   if (n.getRank(0) != n.getRank(1))
     n.fail("the indices and the data differ in rank");
-  if (n.hasFailed())
+  if (n.hasFailed() || !n.canFold(indices->shape, 2 + 2 * n.getRank(0)))
     return;
   Tensor result = *indices;
   SmallVector<int64_t> from = computeStrides(data->shape),

@@ -14,6 +14,8 @@ using namespace mlir::vitattn::importer;
 /// Concatenates `items` along `axis`, which is first inserted if `isNew`.
 static Item join(Node &n, ArrayRef<Item> items, int64_t axis, bool isNew) {
   SmallVector<Value> parts;
+  if (!n.canFold(llvm::size(items), Budget::kOpSteps / 2))
+    return {};
   for (const Item &item : items) {
     if (item.isEmpty() && !isNew)
       continue;
@@ -32,18 +34,16 @@ static Item join(Node &n, ArrayRef<Item> items, int64_t axis, bool isNew) {
 }
 
 static void importIf(Node &n) {
-  const Tensor *condition = n.getConstant(0);
+  std::optional<double> condition = n.getScalar(0);
   if (!condition)
     return;
-  StringRef branch = condition->values[0] != 0 ? "then_branch" : "else_branch";
+  StringRef branch = *condition != 0 ? "then_branch" : "else_branch";
   if (auto outputs = n.importer.importNested(n, branch, {}))
     n.outputs = *outputs;
 }
 
 static void importLoop(Node &n) {
-  double trips = kInfinity;
-  if (const Tensor *given = n.has(0) ? n.getConstant(0) : nullptr)
-    trips = given->values[0];
+  double trips = n.has(0) ? n.getScalar(0).value_or(0) : kInfinity;
 
   // The iteration number, the condition, and the carried values.
   SmallVector<Item, 0> state{
@@ -71,6 +71,8 @@ static void importLoop(Node &n) {
       scan.push_back(item);
   }
   llvm::append_range(n.outputs, llvm::drop_begin(state, 2));
+  if (scans.empty() && n.proto.output_size() > llvm::size(n.outputs))
+    n.fail("the loop has no trips, so there is nothing to stack");
   for (const std::vector<Item> &scan : scans)
     n.give(join(n, scan, 0, /*isNew=*/true));
 }
@@ -78,8 +80,7 @@ static void importLoop(Node &n) {
 /// Returns a position in a sequence, which must be below `count`.
 static std::optional<int64_t> getPosition(Node &n, size_t input,
                                           int64_t count) {
-  auto given = n.getIntegers(input);
-  int64_t position = given ? llvm::sum_of(*given) : 0;
+  int64_t position = FoldingBuilder::toInteger(n.getScalar(input).value_or(0));
   if (position < 0)
     position += llvm::size(n.getItem(0).sequence);
   if (position < 0 || position >= count)
@@ -87,11 +88,19 @@ static std::optional<int64_t> getPosition(Node &n, size_t input,
   return n.hasFailed() ? std::nullopt : std::optional(position);
 }
 
+/// Returns an input that goes into a sequence.
+static Item getMember(Node &n, size_t index) {
+  if (!n.getItem(index).isSequence())
+    return n.getItem(index);
+  n.fail("a sequence can hold only tensors");
+  return {};
+}
+
 static void importSequenceInsert(Node &n) {
   Item list = n.getItem(0);
   int64_t size = llvm::size(list.sequence);
   if (auto position = n.has(2) ? getPosition(n, 2, size + 1) : size)
-    list.sequence.insert(list.sequence.begin() + *position, n.getItem(1));
+    list.sequence.insert(list.sequence.begin() + *position, getMember(n, 1));
   n.give(list);
 }
 
@@ -99,19 +108,24 @@ static void importSplitToSequence(Node &n) {
   std::optional<int64_t> axis = n.normalize(n.getInt("axis", 0), n.getRank(0));
   std::optional<int64_t> total = axis ? n.getFixed(n.getShape(0)[*axis]) : 0;
   auto sizes = n.has(1) ? n.getIntegers(1) : SmallVector<int64_t>{1};
-  if (n.hasFailed() || sizes->empty() || !n.canFold(*total))
+  if (n.hasFailed() || sizes->empty())
     return n.fail("the parts' sizes are missing");
-  bool repeats = !n.has(1) || n.getRank(1) == 0;
+  bool repeats = !n.has(1) || n.getRank(1) == 0,
+       dropsAxis = !n.has(1) && !n.getInt("keepdims", 1);
+  if (!n.canFold(repeats ? *total / std::max<int64_t>(sizes->front(), 1)
+                         : llvm::size(*sizes),
+                 Budget::kOpSteps))
+    return;
   Item list;
   for (int64_t start = 0; start < *total && !n.hasFailed();) {
     size_t index = repeats ? 0 : list.sequence.size();
     int64_t size =
         index < sizes->size() ? std::min((*sizes)[index], *total - start) : 0;
-    if (size < 1)
+    if (size < 1 || (!repeats && size != (*sizes)[index]))
       return n.fail("the parts' sizes do not add up to " + Twine(*total));
     Shape shape = n.getShape(0);
     shape[*axis] = size;
-    if (!n.has(1) && !n.getInt("keepdims", 1))
+    if (dropsAxis)
       shape.erase(&shape[*axis]);
     list.sequence.push_back(
         {n.b.reshape(n.b.slice(n[0], *axis, start, size), shape),
@@ -130,7 +144,7 @@ void importer::addControlOps(Handlers &ops) {
   ops["SequenceConstruct"] = [](Node &n) {
     Item list;
     for (size_t index : llvm::seq(n.size()))
-      list.sequence.push_back(n.getItem(index));
+      list.sequence.push_back(getMember(n, index));
     n.give(list);
   };
   ops["SequenceAt"] = [](Node &n) {

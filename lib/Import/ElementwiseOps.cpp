@@ -26,11 +26,8 @@ static Value toFloat(FoldingBuilder &b, Value tensor) {
 
 /// Returns the first `count` inputs, which must not hold run-time sizes.
 static SmallVector<Value> getOperands(Node &n, size_t count) {
-  SmallVector<Value> operands;
-  for (size_t index : llvm::seq(count))
-    if (operands.emplace_back(n[index]) && n.b.hasSymbols(n[index]))
-      n.failNotFixed("input " + Twine(index));
-  return operands;
+  return llvm::map_to_vector(llvm::seq(count),
+                             [&](size_t index) { return n.getNumbers(index); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -39,7 +36,7 @@ static SmallVector<Value> getOperands(Node &n, size_t count) {
 
 /// Applies `function` to the first one or two inputs, which are constants.
 static void fold(Node &n, function_ref<double(double, double)> function,
-                 bool givesBooleans = false) {
+                 bool givesBooleans = false, int64_t stepsEach = 6) {
   // The graph knows how shapes broadcast.
   auto join = [&](ValueRange pair) {
     return n.b.elementwise(pair, [](ValueRange x) { return x[0]; });
@@ -54,11 +51,11 @@ static void fold(Node &n, function_ref<double(double, double)> function,
       return n.failNotFixed("input " + Twine(index));
   }
   ArrayRef<int64_t> shape = cast<ShapedType>(join(inputs).getType()).getShape();
-  if (!n.canFold(shape))
+  const Tensor *lhs = n.b.evaluate(inputs[0]), *rhs = n.b.evaluate(inputs[1]);
+  if (!n.canFold(shape, stepsEach))
     return;
 
-  Tensor result = n.b.evaluate(inputs[0])->broadcast(shape);
-  Tensor others = n.b.evaluate(inputs[1])->broadcast(shape);
+  Tensor result = lhs->broadcast(shape), others = rhs->broadcast(shape);
   std::ranges::transform(result.values, others.values, result.values.begin(),
                          function);
   n.give({n.b.broadcast(n.b.constant(std::move(result), givesBooleans),
@@ -69,12 +66,32 @@ static void fold(Node &n, function_ref<double(double, double)> function,
 static void foldNumbers(Node &n,
                         function_ref<double(double, double)> function) {
   getOperands(n, n.size());
-  fold(n, function);
+  bool isInteger = n.getItem(0).isInteger;
+  fold(n, [&](double x, double y) {
+    double result = function(x, y);
+    if (isInteger && !std::isfinite(result))
+      n.fail("an integer is divided by zero, or overflows");
+    return isInteger ? std::trunc(result) : result;
+  });
+}
+
+/// The remainder has the sign of the dividend, or else of the divisor.
+static double getRemainder(double x, double y, bool followsDividend) {
+  double rest = std::fmod(x, y);
+  if (followsDividend)
+    return rest;
+  return rest == 0               ? std::copysign(0, y)
+         : (rest < 0) == (y < 0) ? rest
+                                 : rest + y;
 }
 
 /// Returns `lhs op rhs` if that is one extent for all run-time sizes.
 static std::optional<Extent> combineSizes(StringRef op, const Extent &lhs,
                                           const Extent &rhs) {
+  if (int64_t x = lhs.getFactor(), y = rhs.getFactor();
+      (op == "Div" || op == "Mod") && lhs.isConstant() && rhs.isConstant() &&
+      x >= 0 && y > 0)
+    return op == "Div" ? x / y : x % y;
   ExtentSum sum(lhs);
   sum += op == "Add" ? rhs : rhs * -1;
   ExtentSum excess = sum, shortfall(rhs);
@@ -116,11 +133,11 @@ static auto withSizes(std::function<void(Node &)> handler,
           StringRef op = n.proto.op_type();
           Extent lhs = n.b.toExtent(x), rhs = n.b.toExtent(y);
           std::optional<Extent> result = combineSizes(op, lhs, rhs);
-          if (!result)
+          if (!result && !n.hasFailed())
             n.failNotFixed("the result for " + lhs.str() + " and " + rhs.str());
-          return n.b.toElement(result.value_or(0));
+          return n.toElement(result.value_or(0));
         },
-        givesBooleans);
+        givesBooleans, Budget::kObjectSteps);
   };
 }
 
@@ -138,7 +155,7 @@ static Scalar hardSigmoid(Scalar x, double alpha, double beta) {
 
 static Scalar gelu(Node &n, Scalar x) {
   using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
-  Scalar odd = n.getString("approximate", "none") == "tanh"
+  Scalar odd = n.getChoice("approximate", {"none", "tanh"}) == "tanh"
                    ? tanh((x * x * 0.044715 + 1) * x * (sqrt2 * inv_sqrtpi))
                    : (x * (1 / sqrt2)).apply<math::ErfOp>();
   return x * 0.5 * (odd + 1);
@@ -159,6 +176,8 @@ static void importPow(Node &n) {
     return n.fail(
         "the exponent must be a constant: 0.5, a whole number up to 8, "
         "or the negative of one");
+  if (*exponent < 1)
+    n.requireFloats("a root or a reciprocal");
   Value power = compute(n.b, n[0], [&](Scalars x) {
     Scalar result = size == 0.5 ? sqrt(x[0]) : x[0];
     for (int done = 1; done < size; ++done)
@@ -171,7 +190,7 @@ static void importPow(Node &n) {
 
 static void importDiv(Node &n) {
   if (n.getItem(0).isInteger)
-    return foldNumbers(n, [](double x, double y) { return std::trunc(x / y); });
+    return foldNumbers(n, [](double x, double y) { return x / y; });
   std::optional<double> divisor = n.b.getSplat(n[1]);
   if (divisor && std::isnormal(float(1 / *divisor)) && n[0] &&
       !n.b.isConstant(n[0]))
@@ -183,9 +202,11 @@ static void importDiv(Node &n) {
 static void importClip(Node &n) {
   Value x = getOperands(n, 1)[0];
   if (n.has(1))
-    x = compute(n.b, {x, n[1]}, [](Scalars s) { return max(s[0], s[1]); });
+    x = compute(n.b, {x, n.getNumbers(1)},
+                [](Scalars s) { return max(s[0], s[1]); });
   if (n.has(2))
-    x = compute(n.b, {x, n[2]}, [](Scalars s) { return min(s[0], s[1]); });
+    x = compute(n.b, {x, n.getNumbers(2)},
+                [](Scalars s) { return min(s[0], s[1]); });
   n.give(x);
 }
 
@@ -217,12 +238,37 @@ static void convert(Node &n, bool toInteger, bool toBoolean) {
   }
 }
 
+/// Keeps the low 8 or 16 bits of the integer that `n` gives. Taking off each
+/// higher bit in turn is exact for all that f32 holds.
+static void wrap(Node &n, int bits, bool isSigned) {
+  constexpr int kExactBits = 24;
+  Value &whole = n.outputs.front().value;
+  double half = isSigned ? 1 << (bits - 1) : 0, period = 1 << bits;
+  if (const Tensor *known = n.b.evaluate(whole)) {
+    Tensor low = *known;
+    for (double &value : low.values)
+      value = getRemainder(value + half, period, false) - half;
+    whole = n.b.constant(std::move(low));
+    return;
+  }
+  whole = compute(n.b, whole, [&](Scalars s) {
+    Scalar x = s[0];
+    x = select(x.compare(OLT, x.with(-half)), x + (1 << kExactBits), x);
+    for (int bit = kExactBits; bit >= bits; --bit)
+      x = select(x.compare(OGE, x.with((1 << bit) - half)), x + -(1 << bit), x);
+    return x;
+  });
+}
+
 static void importCast(Node &n) {
   auto to = int32_t(n.getInt("to", 0));
-  if (!getElementType(n.b.getContext(), to) && !isIntegerType(to) &&
-      to != onnx::TensorProto::DOUBLE)
+  unsigned bytes = getByteCount(to);
+  if (bytes == 0)
     return n.fail("casts to " + getTypeName(to) + " are not supported");
   convert(n, isIntegerType(to), to == onnx::TensorProto::BOOL);
+  if (isIntegerType(to) && bytes <= 2 && n.getItem(0).isInteger &&
+      !n.getItem(0).isEmpty() && n.getNumbers(0) && !n.hasFailed())
+    wrap(n, 8 * int(bytes), !getTypeName(to).starts_with("U"));
 }
 
 //===----------------------------------------------------------------------===//
@@ -299,7 +345,10 @@ void importer::addElementwiseOps(Handlers &ops) {
   ops["Sqrt"] = unary<math::SqrtOp>();
   ops["Exp"] = unary<math::ExpOp>();
   ops["Log"] = unary<math::LogOp>();
-  ops["Erf"] = unary<math::ErfOp>();
+  ops["Erf"] = unary([](Node &n, Scalar x) {
+    n.requireFloats("the error function");
+    return x.apply<math::ErfOp>();
+  });
   ops["Tanh"] = unary<math::TanhOp>();
   ops["Reciprocal"] = unary([](Node &, Scalar x) { return x.with(1) / x; });
 
@@ -360,8 +409,7 @@ void importer::addElementwiseOps(Handlers &ops) {
   ops["Round"] =
       constantOnly([](double x) -> double { return std::nearbyint(float(x)); });
   ops["Mod"] = withSizes([](Node &n) {
-    foldNumbers(n, [&](double x, double y) {
-      return n.getInt("fmod", 0) ? std::fmod(x, y) : x - std::floor(x / y) * y;
-    });
+    bool isC = n.getInt("fmod", 0);
+    foldNumbers(n, [&](double x, double y) { return getRemainder(x, y, isC); });
   });
 }

@@ -17,23 +17,28 @@ using namespace mlir::vitattn::importer;
 static constexpr uint64_t kSymbolTag = 0x7FF80000'00000000 | uint64_t(0x5123E)
                                                                  << 32;
 
-FoldingBuilder::FoldingBuilder(Location loc, Block *block)
-    : GraphBuilder(loc, block, block->end()), block(block) {}
+/// Attributes last as long as the context, so only small ones are used.
+static constexpr size_t kMaxInline = 64;
+
+FoldingBuilder::FoldingBuilder(Location loc, Block *block,
+                               const ONNXLimits &limits)
+    : GraphBuilder(loc, block, block->end()), budget(limits), block(block) {}
 
 Value FoldingBuilder::materialize(const Tensor &tensor, bool isBoolean) {
-  // Attributes last as long as the context, so only small ones are used.
-  constexpr size_t kMaxInline = 64;
   if (isBoolean)
     return arith::ConstantOp::create(
         *this,
         DenseElementsAttr::get(RankedTensorType::get(tensor.shape, getI1Type()),
                                llvm::to_vector_of<bool>(tensor.values)));
-  auto floats = llvm::to_vector_of<float>(tensor.values);
-  if (floats.size() <= kMaxInline || llvm::all_equal(floats))
-    return GraphBuilder::constant(tensor.shape, floats);
+  if (tensor.values.size() <= kMaxInline)
+    return GraphBuilder::constant(tensor.shape,
+                                  llvm::to_vector_of<float>(tensor.values));
+  if (llvm::all_equal(tensor.values))
+    return GraphBuilder::constant(tensor.shape, float(tensor.values[0]));
   return constant(
       tensor.shape,
-      HeapAsmResourceBlob::allocateAndCopyInferAlign(ArrayRef(floats)),
+      makeFloats(tensor.values.size(),
+                 [next = tensor.values.begin()]() mutable { return *next++; }),
       "folded");
 }
 
@@ -41,7 +46,12 @@ Value FoldingBuilder::constant(Tensor tensor, bool isBoolean) {
   Value result = materialize(tensor, isBoolean);
   if (llvm::any_of(tensor.values, isSymbolic))
     fromSizes.insert(result);
-  values[result] = std::make_unique<Tensor>(std::move(tensor));
+  // A large tensor is not held twice if the graph has its exact value.
+  if (tensor.values.size() <= kMaxInline ||
+      llvm::any_of(tensor.values, [](double x) { return float(x) != x; })) {
+    budget.spend(llvm::size(tensor.values));
+    values[result] = std::make_unique<Tensor>(std::move(tensor));
+  }
   return result;
 }
 
@@ -53,10 +63,24 @@ Value FoldingBuilder::constant(double scalar, bool isBoolean) {
 
 Value FoldingBuilder::constant(ArrayRef<int64_t> shape, AsmResourceBlob bytes,
                                StringRef name) {
+  // MLIR would try each number in turn to make a name unique.
+  std::string key = toIdentifier(name);
+  if (int64_t earlier = nameCounts[key]++)
+    key += "_" + std::to_string(earlier);
   return arith::ConstantOp::create(
       *this,
       DenseResourceElementsAttr::get(RankedTensorType::get(shape, getF32Type()),
-                                     toIdentifier(name), std::move(bytes)));
+                                     key, std::move(bytes)));
+}
+
+Value FoldingBuilder::range(const Extent &size) {
+  return UnrealizedConversionCastOp::create(
+             *this, getTensorType(size, getF32Type()), ValueRange())
+      .getResult(0);
+}
+
+bool FoldingBuilder::isRange(Operation *op) {
+  return isa<UnrealizedConversionCastOp>(op);
 }
 
 void FoldingBuilder::classifyNewOps() {
@@ -64,18 +88,19 @@ void FoldingBuilder::classifyNewOps() {
       classified ? std::next(classified->getIterator()) : block->begin();
   for (Operation &op : llvm::make_range(next, block->end())) {
     classified = &op;
+    budget.spend(Budget::kOpSteps);
     if (op.getNumResults() == 0)
       continue;
     Value result = op.getResult(0);
     Extent count = getElementCount(getShape(result));
-    auto has = [](const DenseSet<Value> &set) {
+    auto has = [](const auto &set) {
       return [&set](Value operand) { return set.contains(operand); };
     };
-    if (!count.isConstant() || count.getFactor() > kMaxFoldedElements ||
+    if (!count.isConstant() || count.getFactor() > budget.limits.elements ||
         !isArithmeticType(getElementTypeOrSelf(result)) ||
         !llvm::all_of(op.getOperands(), has(constants)))
       continue;
-    constants.insert(result);
+    constants.try_emplace(result, constants.size());
     if (llvm::any_of(op.getOperands(), has(fromSizes)))
       fromSizes.insert(result);
   }
@@ -86,41 +111,104 @@ bool FoldingBuilder::isConstant(Value tensor) {
   return constants.contains(tensor);
 }
 
+/// Returns a bound on the steps that the interpreter takes for `op`.
+static int64_t countSteps(Operation *op) {
+  auto count = [](Value tensor) {
+    return cast<ShapedType>(tensor.getType()).getNumElements();
+  };
+  int64_t results = count(op->getResult(0));
+  if (auto elementwise = dyn_cast<ElementwiseOp>(op))
+    return results *
+           (op->getNumOperands() + llvm::range_size(elementwise.getOps()) - 1);
+  if (isa<LinearOp, MatmulOp>(op)) {
+    // Both factors are broadcast, and then multiplied in vectors.
+    constexpr int64_t kProductsPerStep = 8;
+    Shape shape = getShape(op->getResult(0));
+    int64_t depth = getShape(op->getOperand(0)).back().getFactor();
+    int64_t right = isa<LinearOp>(op)
+                        ? count(op->getOperand(1))
+                        : results / shape.end()[-2].getFactor() * depth;
+    return results + results / shape.back().getFactor() * depth + right +
+           results * depth / kProductsPerStep;
+  }
+  if (isa<SoftmaxOp, LayerNormOp, ReduceOp>(op))
+    return 3 * count(op->getOperand(0));
+  return results;
+}
+
 const Tensor *FoldingBuilder::evaluate(Value tensor) {
   if (!isConstant(tensor))
     return nullptr;
-  for (SmallVector<Value> pending{tensor}; !pending.empty();) {
-    Value next = pending.back();
-    if (values.contains(next)) {
-      pending.pop_back();
-      continue;
-    }
-    SmallVector<const Tensor *> operands;
-    for (Value operand : next.getDefiningOp()->getOperands()) {
-      if (auto known = values.find(operand); known != values.end())
-        operands.push_back(known->second.get());
-      else
-        pending.push_back(operand);
-    }
-    if (pending.back() == next)
-      values[next] = std::make_unique<Tensor>(std::move(
-          reference::evaluate(next.getDefiningOp(), operands).front()));
+  // All is paid for first, so that a refusal comes at once.
+  SetVector<Operation *> missing;
+  if (!values.contains(tensor))
+    missing.insert(tensor.getDefiningOp());
+  for (size_t next = 0; next < missing.size(); ++next) {
+    budget.spend(countSteps(missing[next]));
+    for (Value operand : missing[next]->getOperands())
+      if (!values.contains(operand))
+        missing.insert(operand.getDefiningOp());
+  }
+  if (!budget.spend(cast<ShapedType>(tensor.getType()).getNumElements()))
+    return nullptr;
+
+  SmallVector<Operation *> ordered = missing.takeVector();
+  llvm::sort(ordered, [&](Operation *lhs, Operation *rhs) {
+    return constants.at(lhs->getResult(0)) < constants.at(rhs->getResult(0));
+  });
+  for (Operation *op : ordered) {
+    auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value x) -> const Tensor * {
+          return values.at(x).get();
+        });
+    values[op->getResult(0)] = std::make_unique<Tensor>(
+        std::move(reference::evaluate(op, operands).front()));
   }
   return values[tensor].get();
 }
 
 std::optional<double> FoldingBuilder::getSplat(Value tensor) {
-  const Tensor *value = tensor ? evaluate(getViewRoot(tensor)) : nullptr;
-  if (!value || std::isnan(value->values.front()) ||
-      !llvm::all_equal(value->values))
+  Value root = tensor ? findRoot(tensor) : nullptr;
+  if (!root || !isConstant(root))
     return std::nullopt;
-  return value->values.front();
+  auto [known, isNew] = splats.try_emplace(root);
+  if (!isNew)
+    return known->second;
+  // Weights show themselves by their bytes, without being widened.
+  if (std::optional<ArrayRef<char>> bytes =
+          root.getDefiningOp<arith::ConstantOp>() && !values.contains(root)
+              ? getRawData(root)
+              : std::nullopt;
+      bytes &&
+      bytes->drop_front(sizeof(float)) != bytes->drop_back(sizeof(float)))
+    return std::nullopt;
+  const Tensor *value = evaluate(root);
+  if (value && !std::isnan(value->values[0]) && llvm::all_equal(value->values))
+    known->second = value->values[0];
+  return known->second;
+}
+
+Value FoldingBuilder::findRoot(Value tensor) {
+  while (auto view = tensor.getDefiningOp<ViewOpInterface>()) {
+    budget.spend(4);
+    tensor = view->getOperand(0);
+  }
+  return tensor;
+}
+
+std::optional<Layout> FoldingBuilder::findLayout(Value tensor) {
+  for (Value next = tensor; next.getDefiningOp<ViewOpInterface>();
+       next = next.getDefiningOp()->getOperand(0))
+    if (!budget.spend(Budget::kOpSteps))
+      return std::nullopt;
+  return getLayoutInRoot(tensor);
 }
 
 Value FoldingBuilder::dropRunTimeAxes(Value tensor) {
-  if (!tensor || isConstant(tensor) || !isConstant(getViewRoot(tensor)))
+  if (!tensor || isConstant(tensor) || budget.isSpent() ||
+      !isConstant(findRoot(tensor)))
     return tensor;
-  std::optional<Layout> layout = getLayoutInRoot(tensor);
+  std::optional<Layout> layout = findLayout(tensor);
   if (!layout)
     return tensor;
   SmallVector<Dimension> dimensions(layout->getDimensions());
@@ -145,14 +233,20 @@ Extent FoldingBuilder::toExtent(double element) const {
   if (auto index = uint32_t(std::bit_cast<uint64_t>(element));
       isSymbolic(element) && index < symbols.size())
     return symbols[index];
+  return toInteger(element);
+}
+
+int64_t FoldingBuilder::toInteger(double element) {
   // Exporters write "to the end" as the largest integer.
   return std::isnan(element) ? 0
                              : int64_t(std::clamp(element, -0x1p60, 0x1p60));
 }
 
 bool FoldingBuilder::hasSymbols(Value tensor) {
-  return isConstant(tensor) && fromSizes.contains(tensor) &&
-         llvm::any_of(evaluate(tensor)->values, isSymbolic);
+  const Tensor *value = isConstant(tensor) && fromSizes.contains(tensor)
+                            ? evaluate(tensor)
+                            : nullptr;
+  return value && llvm::any_of(value->values, isSymbolic);
 }
 
 LogicalResult FoldingBuilder::finish() {
@@ -161,16 +255,24 @@ LogicalResult FoldingBuilder::finish() {
   classifyNewOps();
   for (Operation &op : llvm::make_pointee_range(llvm::reverse(ops))) {
     Value result = op.getResult(0);
+    if (!result.use_empty() && isRange(&op))
+      return mlir::emitError(op.getLoc(),
+                             "a range over a run-time size is used as data; "
+                             "fix the size with --dim=")
+             << getShape(result)[0].getSymbols()[0] << "=N";
     if (!result.use_empty() && hasSymbols(result))
       return mlir::emitError(op.getLoc(),
                              "a run-time size is used as data; fix "
                              "the size with --dim=NAME=N");
     if (!result.use_empty() && isConstant(result) &&
         (!isWeight(result) || fromSizes.contains(result))) {
+      const Tensor *value = evaluate(result);
+      if (!value)
+        return mlir::emitError(op.getLoc(), budget.getProblem());
       setLoc(op.getLoc());
       setInsertionPointAfter(&op);
-      result.replaceAllUsesWith(materialize(
-          *evaluate(result), getElementTypeOrSelf(result).isInteger(1)));
+      result.replaceAllUsesWith(
+          materialize(*value, getElementTypeOrSelf(result).isInteger(1)));
     }
     if (result.use_empty()) {
       values.erase(result);

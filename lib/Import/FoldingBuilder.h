@@ -14,6 +14,8 @@
 #ifndef VITATTN_LIB_IMPORT_FOLDINGBUILDER_H
 #define VITATTN_LIB_IMPORT_FOLDINGBUILDER_H
 
+#include "Budget.h"
+
 #include "vitattn/Dialect/VitAttn/IR/GraphBuilder.h"
 #include "vitattn/Reference/Tensor.h"
 
@@ -25,13 +27,22 @@ using reference::Tensor;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// The largest tensor that is computed at compile time.
-inline constexpr int64_t kMaxFoldedElements = int64_t(1) << 26;
+/// Returns the bytes of `count` f32 elements, each from a call to `next`.
+template <typename Generator>
+AsmResourceBlob makeFloats(size_t count, Generator next) {
+  AsmResourceBlob floats =
+      HeapAsmResourceBlob::allocate(count * sizeof(float), alignof(float));
+  std::generate_n(reinterpret_cast<float *>(floats.getMutableData().data()),
+                  count, next);
+  return floats;
+}
 
 class FoldingBuilder : public GraphBuilder {
 public:
   /// Appends to `block`.
-  FoldingBuilder(Location loc, Block *block);
+  FoldingBuilder(Location loc, Block *block, const ONNXLimits &limits);
+
+  Budget budget;
 
   Value constant(Tensor tensor, bool isBoolean = false);
   Value constant(double scalar, bool isBoolean = false);
@@ -39,18 +50,31 @@ public:
   Value constant(ArrayRef<int64_t> shape, AsmResourceBlob bytes,
                  StringRef name);
 
+  /// The whole numbers below a run-time size. No op computes these, so only
+  /// their shape and their Progression can be used.
+  Value range(const Extent &size);
+  static bool isRange(Operation *op);
+
+  /// Notes which of the ops built since the last call are constant, and pays
+  /// for them all.
+  void classifyNewOps();
   bool isConstant(Value tensor);
-  /// Returns the value of a constant, or null for any other tensor.
+  /// Returns the value of a constant, and pays for reading it once. Returns
+  /// null for any other tensor, and once the budget is spent.
   const Tensor *evaluate(Value tensor);
   /// Returns the value of a constant whose elements are all one number.
   std::optional<double> getSplat(Value tensor);
 
+  /// Like getViewRoot and getLayoutInRoot, but these pay for each view.
+  Value findRoot(Value tensor);
+  std::optional<Layout> findLayout(Value tensor);
   /// If `tensor` only repeats a constant along its run-time axes, returns the
   /// constant with size 1 there. Returns any other tensor as it is.
   Value dropRunTimeAxes(Value tensor);
 
   double toElement(const Extent &extent);
   Extent toExtent(double element) const;
+  static int64_t toInteger(double element);
   static bool isSymbolic(double element);
   bool hasSymbols(Value tensor);
 
@@ -59,17 +83,20 @@ public:
   LogicalResult finish();
 
 private:
-  void classifyNewOps();
   Value materialize(const Tensor &tensor, bool isBoolean);
 
   Block *block;
   /// The last op that `constants` accounts for.
   Operation *classified = nullptr;
-  DenseSet<Value> constants;
+  /// Each constant, and how many came before it.
+  DenseMap<Value, size_t> constants;
   /// The constants that are computed from a run-time size.
   DenseSet<Value> fromSizes;
   DenseMap<Value, std::unique_ptr<Tensor>> values;
+  DenseMap<Value, std::optional<double>> splats;
   SmallVector<Extent> symbols;
+  /// How many resources have asked for each name.
+  llvm::StringMap<int64_t> nameCounts;
 };
 
 } // namespace mlir::vitattn::importer

@@ -2,38 +2,15 @@
 
 #include "Importer.h"
 
+#include "ModelFile.h"
+
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
-
-#include <google/protobuf/unknown_field_set.h>
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
-
-/// Limits on graphs inside graphs, and on nodes once loops are unrolled.
-static constexpr size_t kMaxNesting = 32;
-static constexpr int64_t kMaxNodes = 200'000;
-
-/// Returns the innermost module in a node's metadata, which the installed
-/// schema predates. Entries read "path: class/path.child: class/node: op".
-static std::string getModulePath(const onnx::NodeProto &proto) {
-  constexpr int kMetadataField = 9;
-  const google::protobuf::UnknownFieldSet &fields =
-      proto.GetReflection()->GetUnknownFields(proto);
-  for (int index = 0; index < fields.field_count(); ++index) {
-    const google::protobuf::UnknownField &field = fields.field(index);
-    onnx::StringStringEntryProto entry;
-    if (field.number() != kMetadataField ||
-        field.type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED ||
-        !entry.ParseFromString(field.length_delimited()) ||
-        entry.key() != "namespace")
-      continue;
-    StringRef modules = StringRef(entry.value()).rsplit('/').first;
-    return modules.substr(modules.rfind('/') + 1).split(':').first.str();
-  }
-  return "";
-}
 
 static std::string describe(const onnx::NodeProto &proto) {
   std::string name = proto.name();
@@ -52,15 +29,15 @@ static bool isQuantised(StringRef op) {
 }
 
 Importer::Importer(onnx::ModelProto &model, StringRef path, int64_t opset,
-                   Block *block, Location fileLoc)
+                   Block *block, Location fileLoc, const ONNXLimits &limits)
     : model(model), path(path), opset(opset), fileLoc(fileLoc),
-      builder(fileLoc, block) {
+      builder(fileLoc, block, limits) {
   for (auto add : {addAttentionOps, addConstantOps, addControlOps,
                    addElementwiseOps, addProductOps, addReductionOps,
                    addSelectionOps, addShapeOps, addWindowOps})
     add(handlers);
   for (const onnx::FunctionProto &function : model.functions())
-    functions[function.domain() + "::" + function.name()] = &function;
+    functions[getSignature(function)] = &function;
 }
 
 void Importer::report(const Twine &message) {
@@ -71,10 +48,25 @@ void Importer::report(const Twine &message) {
     builder.emitError(message);
 }
 
+bool Importer::mustStop() {
+  constexpr size_t kMaxErrors = 100;
+  builder.classifyNewOps();
+  if (!hasStopped && builder.budget.isSpent())
+    report(builder.budget.getProblem());
+  hasStopped = builder.budget.isSpent() || reported.size() >= kMaxErrors;
+  return hasStopped;
+}
+
 std::optional<Item> Importer::lookup(StringRef name) {
-  for (const Scope &scope : llvm::reverse(scopes))
-    if (auto found = scope.find(name); found != scope.end())
-      return found->second;
+  for (const Scope &scope : llvm::reverse(scopes)) {
+    auto found = scope.find(name);
+    if (found == scope.end())
+      continue;
+    if (found->second)
+      builder.budget.spend(llvm::size(found->second->sequence),
+                           Budget::kObjectSteps);
+    return mustStop() ? std::nullopt : found->second;
+  }
   report("nothing before this point gives a value to '" + name +
          "'; if it is an optional output of a node, export without using it");
   return std::nullopt;
@@ -128,9 +120,13 @@ void Importer::run(Node &node, function_ref<void(Node &)> handler) {
     handler(node);
   }
   builder.setLoc(loc);
-  if (!node.hasFailed())
+  for (const Item &output : node.outputs)
+    node.checkShape(output.getShape());
+  if (!mustStop() && !node.hasFailed())
     return;
   node.outputs.clear();
+  if (hasStopped)
+    return;
   std::string flags =
       node.blamesSizes ? suggestDims(node, builder.getBlock()) : "";
   if (!flags.empty())
@@ -144,10 +140,14 @@ void Importer::run(Node &node, function_ref<void(Node &)> handler) {
 
 void Importer::importNode(const onnx::NodeProto &proto) {
   builder.setLoc(NameLoc::get(builder.getStringAttr(describe(proto)), fileLoc));
+  builder.budget.spendNode();
+  builder.budget.spend(proto.input_size() + proto.output_size(),
+                       Budget::kOpSteps / 2);
+  if (mustStop())
+    return;
   bool isStandard = proto.domain().empty() || proto.domain() == "ai.onnx";
   auto handler = isStandard ? handlers.find(proto.op_type()) : handlers.end();
-  const onnx::FunctionProto *function =
-      functions.lookup(proto.domain() + "::" + proto.op_type());
+  const onnx::FunctionProto *function = functions.lookup(getSignature(proto));
   bool isReady = handler != handlers.end() || function;
   if (!isReady && !isStandard)
     report("ops of the domain '" + proto.domain() +
@@ -161,9 +161,10 @@ void Importer::importNode(const onnx::NodeProto &proto) {
   for (const std::string &name : proto.input()) {
     inputs.push_back(name.empty() ? std::nullopt : lookup(name));
     isReady &= name.empty() || inputs.back();
+    if (hasStopped)
+      return;
   }
   Node node(*this, proto, std::move(inputs));
-  ++nodeCount;
   if (isReady && function)
     run(node, [&](Node &call) { importCall(call, *function); });
   else if (isReady)
@@ -172,51 +173,76 @@ void Importer::importNode(const onnx::NodeProto &proto) {
   for (auto [index, name] : llvm::enumerate(proto.output())) {
     if (index < node.outputs.size())
       scopes.back()[name] = node.outputs[index];
-    else if (node.outputs.empty())
+    else if (node.outputs.empty() && hasFailed)
       scopes.back()[name] = std::nullopt;
   }
 }
 
-bool Importer::canNest(Node &node) {
-  if (scopes.size() > kMaxNesting || nodeCount > kMaxNodes)
-    node.fail("graphs may nest " + Twine(kMaxNesting) + " deep and unroll to " +
-              Twine(kMaxNodes) + " nodes; export a model with fewer loops");
-  return !node.hasFailed();
+bool Importer::canEnter(Node &node, const google::protobuf::Message &body) {
+  if (scopes.size() > kMaxNesting)
+    node.fail("graphs and function calls may nest only " + Twine(kMaxNesting) +
+              " deep; export a flatter model");
+  if (!entered.insert(&body).second)
+    builder.budget.spend(int64_t(body.ByteSizeLong()));
+  return !node.hasFailed() && !mustStop();
+}
+
+namespace {
+/// What a call means for the nodes of its function.
+struct Arguments {
+  llvm::StringMap<const onnx::AttributeProto *> attributes;
+  llvm::StringSet<> omittedInputs;
+
+  /// Rewrites `node`, and the graphs in it, as the call has it.
+  void apply(onnx::NodeProto &node, Budget &budget) const;
+};
+} // namespace
+
+void Arguments::apply(onnx::NodeProto &node, Budget &budget) const {
+  for (std::string &name : *node.mutable_input())
+    if (omittedInputs.contains(name))
+      name.clear();
+  for (onnx::AttributeProto &attribute : *node.mutable_attribute()) {
+    if (attribute.has_g())
+      for (onnx::NodeProto &inner : *attribute.mutable_g()->mutable_node())
+        apply(inner, budget);
+    if (attribute.ref_attr_name().empty() || budget.isSpent())
+      continue;
+    const onnx::AttributeProto *given =
+        attributes.lookup(attribute.ref_attr_name());
+    std::string name = given ? attribute.name() : "";
+    attribute = given ? *given : onnx::AttributeProto();
+    attribute.set_name(name);
+    budget.spend(int64_t(attribute.SpaceUsedLong()));
+  }
 }
 
 void Importer::importCall(Node &node, const onnx::FunctionProto &function) {
-  if (!canNest(node))
+  if (!canEnter(node, function))
     return;
+  llvm::SaveAndRestore version(
+      opset, findOpset(function.opset_import()).value_or(opset));
   scopes.emplace_back();
   llvm::scope_exit leave([&] { scopes.pop_back(); });
-  llvm::StringSet<> omitted;
+
+  Arguments arguments;
   for (auto [index, name] : llvm::enumerate(function.input())) {
     if (node.has(index))
       scopes.back()[name] = node.getItem(index);
     else
-      omitted.insert(name);
+      arguments.omittedInputs.insert(name);
   }
+  std::vector<onnx::AttributeProto> defaults = getDefaultAttributes(function);
+  for (const onnx::AttributeProto &attribute :
+       llvm::concat<const onnx::AttributeProto>(defaults,
+                                                node.proto.attribute()))
+    arguments.attributes[attribute.name()] = &attribute;
 
   for (onnx::NodeProto inner : function.node()) {
-    for (std::string &name : *inner.mutable_input())
-      if (omitted.contains(name))
-        name.clear();
-    for (onnx::AttributeProto &attribute : *inner.mutable_attribute()) {
-      if (attribute.ref_attr_name().empty())
-        continue;
-      const onnx::AttributeProto *given =
-          node.findAttribute(attribute.ref_attr_name());
-      // Defaults are in a field that the installed schema lacks.
-      if (!given &&
-          !llvm::is_contained(function.attribute(), attribute.ref_attr_name()))
-        return node.fail("the function's attribute '" +
-                         attribute.ref_attr_name() +
-                         "' is left to its default; inline the function");
-      std::string name = given ? attribute.name() : "";
-      attribute = given ? *given : onnx::AttributeProto();
-      attribute.set_name(name);
-    }
+    arguments.apply(inner, builder.budget);
     importNode(inner);
+    if (hasStopped)
+      return;
   }
   for (const std::string &name : function.output()) {
     std::optional<Item> output = lookup(name);
@@ -230,19 +256,26 @@ std::optional<SmallVector<Item, 0>>
 Importer::importGraph(const onnx::GraphProto &graph, ArrayRef<Item> inputs) {
   scopes.emplace_back();
   llvm::scope_exit leave([&] { scopes.pop_back(); });
+  Location outer = builder.getLoc();
   for (const onnx::TensorProto &tensor : graph.initializer()) {
     builder.setLoc(NameLoc::get(
         builder.getStringAttr("the weight '" + tensor.name() + "'"), fileLoc));
     scopes.back()[tensor.name()] = importTensor(tensor);
+    if (mustStop())
+      return std::nullopt;
   }
   // Old models list their weights among the inputs too.
   for (const onnx::ValueInfoProto &input : graph.input())
     if (!scopes.back().contains(input.name()) && !inputs.empty())
       scopes.back()[input.name()] = inputs.consume_front();
-  for (const onnx::NodeProto &node : graph.node())
+  for (const onnx::NodeProto &node : graph.node()) {
     importNode(node);
+    if (hasStopped)
+      return std::nullopt;
+  }
 
-  builder.setLoc(fileLoc);
+  builder.setLoc(outer);
+  builder.budget.spend(graph.output_size(), Budget::kObjectSteps);
   SmallVector<Item, 0> outputs;
   for (const onnx::ValueInfoProto &output : graph.output()) {
     std::optional<Item> item = lookup(output.name());
@@ -255,11 +288,17 @@ Importer::importGraph(const onnx::GraphProto &graph, ArrayRef<Item> inputs) {
 
 std::optional<SmallVector<Item, 0>>
 Importer::importNested(Node &node, StringRef attribute, ArrayRef<Item> inputs) {
-  const onnx::AttributeProto *graph = node.findAttribute(attribute);
-  if (!graph)
+  const onnx::AttributeProto *graph =
+      node.findAttribute(attribute, onnx::AttributeProto::GRAPH);
+  if (!graph) {
     node.fail("the attribute '" + attribute + "' is missing");
-  ++nodeCount;
-  return canNest(node) ? importGraph(graph->g(), inputs) : std::nullopt;
+    return std::nullopt;
+  }
+  builder.budget.spendNode();
+  for (const Item &input : inputs)
+    builder.budget.spend(1 + llvm::size(input.sequence), Budget::kObjectSteps);
+  return canEnter(node, graph->g()) ? importGraph(graph->g(), inputs)
+                                    : std::nullopt;
 }
 
 std::optional<SmallVector<Item, 0>>

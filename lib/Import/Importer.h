@@ -6,6 +6,7 @@
 #include "Node.h"
 
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FileSystem/UniqueID.h"
 
 namespace mlir::vitattn::importer {
 
@@ -14,7 +15,7 @@ class Importer {
 public:
   /// Builds at the end of `block`. Weights are moved out of `model`.
   Importer(onnx::ModelProto &model, StringRef path, int64_t opset, Block *block,
-           Location fileLoc);
+           Location fileLoc, const ONNXLimits &limits);
 
   FoldingBuilder &getBuilder() { return builder; }
   int64_t getOpset() const { return opset; }
@@ -39,11 +40,16 @@ private:
   void importNode(const onnx::NodeProto &proto);
   void importCall(Node &node, const onnx::FunctionProto &function);
   void run(Node &node, function_ref<void(Node &)> handler);
-  bool canNest(Node &node);
+  /// Checks and pays for one more pass over a graph or a function.
+  bool canEnter(Node &node, const google::protobuf::Message &body);
   std::optional<Item> lookup(StringRef name);
   void report(const Twine &message);
+  /// Returns true if the import is past a limit, which it reports once.
+  bool mustStop();
 
-  std::optional<AsmResourceBlob> takeBytes(const onnx::TensorProto &tensor);
+  AsmResourceBlob takeBytes(const onnx::TensorProto &tensor);
+  std::optional<AsmResourceBlob> mapBytes(const onnx::TensorProto &tensor,
+                                          uint64_t wanted);
 
   onnx::ModelProto &model;
   std::string path;
@@ -56,8 +62,11 @@ private:
   /// The messages so far; a loop's body reports each problem only once.
   llvm::StringSet<> reported;
   llvm::StringSet<> missingFiles;
-  int64_t nodeCount = 0;
-  bool hasFailed = false;
+  /// The first use of a nested graph, a function or a data file's bytes is
+  /// free, since the files' sizes bound it.
+  DenseSet<const google::protobuf::Message *> entered;
+  DenseMap<llvm::sys::fs::UniqueID, uint64_t> mappedBytes;
+  bool hasFailed = false, hasStopped = false;
 };
 
 /// Returns the graph's type for an ONNX element type, or null if it has none.
@@ -65,6 +74,8 @@ Type getElementType(MLIRContext *context, int32_t onnxType);
 /// Returns ONNX's name for an element type.
 std::string getTypeName(int32_t onnxType);
 bool isIntegerType(int32_t onnxType);
+/// Returns the size of an element, or 0 for a type that cannot be read.
+unsigned getByteCount(int32_t type);
 
 } // namespace mlir::vitattn::importer
 

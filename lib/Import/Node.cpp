@@ -4,9 +4,12 @@
 
 #include "Importer.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
+using Kind = onnx::AttributeProto;
 
 Node::Node(Importer &importer, const onnx::NodeProto &proto,
            SmallVector<std::optional<Item>, 0> inputs)
@@ -39,6 +42,18 @@ Value Node::operator[](size_t index) {
   return value;
 }
 
+Value Node::getNumbers(size_t index) {
+  Value value = (*this)[index];
+  if (value && b.hasSymbols(value))
+    failNotFixed("input " + Twine(index));
+  return value;
+}
+
+void Node::requireFloats(const Twine &what) {
+  if (getItem(0).isInteger)
+    fail(what + " of integers is not supported; cast them to float32 first");
+}
+
 const Tensor *Node::getConstant(size_t index) {
   Value value = (*this)[index];
   const Tensor *tensor = value ? b.evaluate(value) : nullptr;
@@ -48,23 +63,37 @@ const Tensor *Node::getConstant(size_t index) {
   return nullptr;
 }
 
+std::optional<double> Node::getScalar(size_t index) {
+  const Tensor *tensor = getConstant(index);
+  if (tensor && tensor->values.size() == 1)
+    return tensor->values[0];
+  fail("input " + Twine(index) + " must have one element");
+  return std::nullopt;
+}
+
 std::optional<Shape> Node::getExtents(size_t index) {
   if (getItem(index).isEmpty())
     return Shape();
   Value value = (*this)[index];
-  if (const Tensor *tensor = value ? b.evaluate(value) : nullptr)
+  const Tensor *tensor = value ? b.evaluate(value) : nullptr;
+  if (!tensor)
+    failNotFixed("input " + Twine(index));
+  else if (llvm::size(tensor->values) > kMaxRank)
+    fail("input " + Twine(index) + " has " + Twine(tensor->values.size()) +
+         " sizes, and the limit on a rank is " + Twine(kMaxRank));
+  else
     return llvm::map_to_vector<4>(
         tensor->values, [&](double element) { return b.toExtent(element); });
-  failNotFixed("input " + Twine(index));
   return std::nullopt;
 }
 
 std::optional<SmallVector<int64_t>> Node::getIntegers(size_t index) {
-  std::optional<Shape> extents = getExtents(index);
-  if (extents && llvm::all_of(*extents, std::mem_fn(&Extent::isConstant)))
-    return llvm::map_to_vector(*extents, std::mem_fn(&Extent::getFactor));
-  failNotFixed("input " + Twine(index));
-  return std::nullopt;
+  if (getItem(index).isEmpty())
+    return SmallVector<int64_t>();
+  const Tensor *tensor = getConstant(index);
+  if (!tensor)
+    return std::nullopt;
+  return llvm::map_to_vector(tensor->values, FoldingBuilder::toInteger);
 }
 
 std::optional<SmallVector<int64_t>> Node::getIntegers(StringRef name,
@@ -72,10 +101,16 @@ std::optional<SmallVector<int64_t>> Node::getIntegers(StringRef name,
   return has(index) ? getIntegers(index) : getInts(name);
 }
 
-const onnx::AttributeProto *Node::findAttribute(StringRef name) const {
-  for (const onnx::AttributeProto &attribute : proto.attribute())
-    if (attribute.name() == name)
+const onnx::AttributeProto *Node::findAttribute(StringRef name,
+                                                Kind::AttributeType type) {
+  for (const onnx::AttributeProto &attribute : proto.attribute()) {
+    if (attribute.name() != name)
+      continue;
+    if (attribute.type() == type)
       return &attribute;
+    fail("the attribute '" + name + "' must be of type " +
+         Kind::AttributeType_Name(type));
+  }
   return nullptr;
 }
 
@@ -84,24 +119,32 @@ static int64_t limit(int64_t value) {
   return std::clamp<int64_t>(value, INT32_MIN, INT32_MAX);
 }
 
-int64_t Node::getInt(StringRef name, int64_t fallback) const {
-  const onnx::AttributeProto *attribute = findAttribute(name);
+int64_t Node::getInt(StringRef name, int64_t fallback) {
+  const onnx::AttributeProto *attribute = findAttribute(name, Kind::INT);
   return attribute ? limit(attribute->i()) : fallback;
 }
 
-float Node::getFloat(StringRef name, float fallback) const {
-  const onnx::AttributeProto *attribute = findAttribute(name);
+float Node::getFloat(StringRef name, float fallback) {
+  const onnx::AttributeProto *attribute = findAttribute(name, Kind::FLOAT);
   return attribute ? attribute->f() : fallback;
 }
 
-StringRef Node::getString(StringRef name, StringRef fallback) const {
-  const onnx::AttributeProto *attribute = findAttribute(name);
+StringRef Node::getString(StringRef name, StringRef fallback) {
+  const onnx::AttributeProto *attribute = findAttribute(name, Kind::STRING);
   return attribute ? StringRef(attribute->s()) : fallback;
 }
 
-SmallVector<int64_t> Node::getInts(StringRef name,
-                                   ArrayRef<int64_t> fallback) const {
-  const onnx::AttributeProto *attribute = findAttribute(name);
+StringRef Node::getChoice(StringRef name, ArrayRef<StringRef> choices) {
+  StringRef given = getString(name, choices.front());
+  if (llvm::is_contained(choices, given))
+    return given;
+  fail("the " + name + " '" + given + "' is not supported; use one of " +
+       llvm::join(choices, ", "));
+  return choices.front();
+}
+
+SmallVector<int64_t> Node::getInts(StringRef name, ArrayRef<int64_t> fallback) {
+  const onnx::AttributeProto *attribute = findAttribute(name, Kind::INTS);
   return attribute ? llvm::map_to_vector(attribute->ints(), limit)
                    : llvm::to_vector(fallback);
 }
@@ -119,6 +162,10 @@ Node::getAxes(size_t index, ArrayRef<int64_t> ifNone, bool areAdded) {
       getIntegers("axes", index).value_or(SmallVector<int64_t>());
   if (axes.empty())
     axes.assign(ifNone);
+  if (llvm::size(axes) > kMaxRank) {
+    fail("there are more axes than the limit on a rank, " + Twine(kMaxRank));
+    return std::nullopt;
+  }
   int64_t rank = getRank(0) + (areAdded ? llvm::size(axes) : 0);
   SetVector<int64_t> normalized;
   for (int64_t axis : axes)
@@ -136,15 +183,47 @@ std::optional<int64_t> Node::getFixed(const Extent &size) {
   return std::nullopt;
 }
 
-bool Node::canFold(ArrayRef<int64_t> shape) {
+bool Node::canFold(ArrayRef<int64_t> shape, int64_t stepsEach) {
   Shape extents(shape.begin(), shape.end());
-  if (llvm::size(shape) <= kMaxRank &&
-      llvm::all_of(shape, [](int64_t size) { return size >= 0; }) &&
-      getElementCount(extents).getFactor() <= kMaxFoldedElements)
-    return true;
-  fail("a constant of shape " + toString(extents) +
-       " cannot be computed; the limit is 2^26 elements");
-  return false;
+  int64_t count = getElementCount(extents).getFactor();
+  if (!checkShape(extents))
+    return false;
+  if (count > b.budget.limits.elements)
+    fail("a constant of shape " + toString(extents) +
+         " cannot be computed; the limit is 2^" +
+         Twine(llvm::Log2_64(b.budget.limits.elements)) + " elements");
+  else if (!b.budget.spend(count, stepsEach))
+    fail(b.budget.getProblem());
+  return !hasFailed();
+}
+
+std::string importer::findShapeProblem(ArrayRef<Extent> shape) {
+  Extent count;
+  for (const Extent &size : shape) {
+    if (size.getFactor() < 0)
+      return "the shape " + toString(shape) + " has a negative size";
+    count = size == 0 ? count : count * size;
+  }
+  if (llvm::size(shape) > kMaxRank || count.getFactor() > kMaxElementCount)
+    return "the shape " + toString(shape) + " is past the limits of rank " +
+           std::to_string(kMaxRank) + " and 2^40 elements";
+  if (llvm::size(count.getSymbols()) > kMaxRank)
+    return "the shape " + toString(shape) + " multiplies more than " +
+           std::to_string(kMaxRank) + " run-time sizes";
+  return "";
+}
+
+bool Node::checkShape(ArrayRef<Extent> shape) {
+  if (std::string text = findShapeProblem(shape); !text.empty())
+    fail(text);
+  return !hasFailed();
+}
+
+double Node::toElement(const Extent &extent) {
+  // Squaring a run-time size again and again would take any amount of memory.
+  return extent.isConstant() || checkShape(extent.withFactor(1))
+             ? b.toElement(extent)
+             : 0;
 }
 
 void Node::give(Value value) { give({value, has(0) && inputs[0]->isInteger}); }

@@ -24,11 +24,16 @@ struct Item {
   Shape emptyShape;
   std::vector<Item> sequence;
 
+  bool isSequence() const { return !value && !isEmpty(); }
   bool isEmpty() const { return !emptyShape.empty(); }
   Shape getShape() const {
     return value ? vitattn::getShape(value) : emptyShape;
   }
 };
+
+/// Says how a shape is past the limits, even if it has no elements, or returns
+/// an empty string.
+std::string findShapeProblem(ArrayRef<Extent> shape);
 
 class Importer;
 
@@ -56,21 +61,30 @@ public:
   Shape getShape(size_t index) { return getItem(index).getShape(); }
   int64_t getRank(size_t index) { return int64_t(getShape(index).size()); }
 
+  /// The same for an op that computes with the elements, which therefore must
+  /// not be run-time sizes.
+  Value getNumbers(size_t index);
+  /// Fails if the first input holds integers, since `what` gives fractions.
+  void requireFloats(const Twine &what);
+
   /// Return an input that must be known at compile time. Only extents may
   /// depend on run-time sizes.
   const Tensor *getConstant(size_t index);
+  std::optional<double> getScalar(size_t index);
   std::optional<Shape> getExtents(size_t index);
   std::optional<SmallVector<int64_t>> getIntegers(size_t index);
   /// Returns a list that is the attribute `name` in older opsets and input
   /// `index` in newer ones. It is empty if the node has neither.
   std::optional<SmallVector<int64_t>> getIntegers(StringRef name, size_t index);
 
-  const onnx::AttributeProto *findAttribute(StringRef name) const;
-  int64_t getInt(StringRef name, int64_t fallback) const;
-  float getFloat(StringRef name, float fallback) const;
-  StringRef getString(StringRef name, StringRef fallback) const;
-  SmallVector<int64_t> getInts(StringRef name,
-                               ArrayRef<int64_t> fallback = {}) const;
+  const onnx::AttributeProto *
+  findAttribute(StringRef name, onnx::AttributeProto::AttributeType type);
+  int64_t getInt(StringRef name, int64_t fallback);
+  float getFloat(StringRef name, float fallback);
+  StringRef getString(StringRef name, StringRef fallback);
+  /// Returns a string that must be one of `choices`; the first is the default.
+  StringRef getChoice(StringRef name, ArrayRef<StringRef> choices);
+  SmallVector<int64_t> getInts(StringRef name, ArrayRef<int64_t> fallback = {});
 
   /// Counts `axis` from the front, and checks it against `rank`.
   std::optional<int64_t> normalize(int64_t axis, int64_t rank);
@@ -84,8 +98,11 @@ public:
   }
   /// Returns a size that must be known at compile time.
   std::optional<int64_t> getFixed(const Extent &size);
-  /// Checks that a constant of this shape may be computed.
-  bool canFold(ArrayRef<int64_t> shape);
+  /// Checks that a constant of this shape may be computed, and pays for it.
+  bool canFold(ArrayRef<int64_t> shape, int64_t stepsEach = 1);
+  bool checkShape(ArrayRef<Extent> shape);
+  /// Returns the element that stands for `extent` in an integer tensor.
+  double toElement(const Extent &extent);
 
   /// Adds the next output. It holds integers if the first input does.
   void give(Value value);

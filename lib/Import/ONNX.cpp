@@ -9,6 +9,7 @@
 #include "vitattn/Import/ONNX.h"
 
 #include "Importer.h"
+#include "ModelFile.h"
 
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 
@@ -22,26 +23,9 @@ using namespace mlir::vitattn::importer;
 
 static constexpr int64_t kOldestOpset = 11, kNewestOpset = 29;
 
-static LogicalResult parseModel(Location loc, StringRef bytes,
-                                onnx::ModelProto &model) {
-  if (bytes.starts_with("version https://git-lfs"))
-    return emitError(loc, "this is a Git LFS pointer, not the model; run 'git "
-                          "lfs pull' to fetch it");
-  if (bytes.size() > INT_MAX ||
-      !model.ParseFromArray(bytes.data(), int(bytes.size())) ||
-      model.graph().output_size() == 0)
-    return emitError(loc,
-                     "this is not an ONNX model, or it is cut short; export "
-                     "or download it again");
-  return success();
-}
-
 static FailureOr<int64_t> getOpset(Location loc,
                                    const onnx::ModelProto &model) {
-  int64_t opset = 0;
-  for (const onnx::OperatorSetIdProto &entry : model.opset_import())
-    if (entry.domain().empty() || entry.domain() == "ai.onnx")
-      opset = entry.version();
+  int64_t opset = findOpset(model.opset_import()).value_or(0);
   if (opset >= kOldestOpset && opset <= kNewestOpset)
     return opset;
   return emitError(loc) << "expected an opset from " << kOldestOpset << " to "
@@ -63,9 +47,15 @@ static Shape getInputShape(Builder &b, const onnx::ValueInfoProto &input) {
   return shape;
 }
 
+static LogicalResult verifyInput(Type type, Location loc) {
+  return verifyTensorType(type, [&] { return emitError(loc); });
+}
+
 /// Gives `function` an argument for each input that is not a weight.
 static LogicalResult addArguments(func::FuncOp function,
-                                  const onnx::GraphProto &graph) {
+                                  const onnx::GraphProto &graph,
+                                  ArrayRef<std::string> bindings) {
+  constexpr int kMaxTensors = 10'000;
   Builder b(function);
   llvm::StringSet<> weights;
   for (const onnx::TensorProto &tensor : graph.initializer())
@@ -75,6 +65,9 @@ static LogicalResult addArguments(func::FuncOp function,
       continue;
     Location loc = NameLoc::get(
         b.getStringAttr("the input '" + input.name() + "'"), function.getLoc());
+    if (function.front().getNumArguments() + graph.output_size() >= kMaxTensors)
+      return emitError(loc) << "the model has more than " << kMaxTensors
+                            << " inputs and outputs; join some of them";
     const onnx::TypeProto::Tensor &tensor = input.type().tensor_type();
     Type element = getElementType(b.getContext(), tensor.elem_type());
     if (!tensor.has_shape())
@@ -85,11 +78,15 @@ static LogicalResult addArguments(func::FuncOp function,
              << "inputs of type " << getTypeName(tensor.elem_type())
              << " are not supported; make the model take float32";
     Type type = getTensorType(getInputShape(b, input), element);
-    if (failed(verifyTensorType(type, [&] { return emitError(loc); })))
+    if (failed(verifyInput(type, loc)))
       return failure();
     function.front().addArgument(type, loc);
   }
-  return success();
+  return success(succeeded(bindSizes(function, bindings)) &&
+                 llvm::all_of(function.getArguments(), [](Value input) {
+                   return succeeded(
+                       verifyInput(input.getType(), input.getLoc()));
+                 }));
 }
 
 template <typename ScalarOp>
@@ -126,7 +123,7 @@ static Value convertOutput(GraphBuilder &b, const Item &item,
 OwningOpRef<ModuleOp>
 vitattn::importONNX(MLIRContext *context,
                     std::unique_ptr<llvm::MemoryBuffer> file, StringRef path,
-                    ArrayRef<std::string> bindings) {
+                    ArrayRef<std::string> bindings, const ONNXLimits &limits) {
   context->loadDialect<func::FuncDialect, VitAttnDialect>();
   Location loc = FileLineColLoc::get(context, path, /*line=*/0, /*column=*/0);
   onnx::ModelProto model;
@@ -140,11 +137,10 @@ vitattn::importONNX(MLIRContext *context,
   auto function =
       func::FuncOp::create(outer, loc, "model", outer.getFunctionType({}, {}));
   Block *body = function.addEntryBlock();
-  if (failed(opset) || failed(addArguments(function, model.graph())) ||
-      failed(bindSizes(function, bindings)))
+  if (failed(opset) || failed(addArguments(function, model.graph(), bindings)))
     return nullptr;
 
-  Importer importer(model, path, *opset, body, loc);
+  Importer importer(model, path, *opset, body, loc, limits);
   FoldingBuilder &b = importer.getBuilder();
   std::optional<SmallVector<Item, 0>> outputs = importer.importModel(
       llvm::map_to_vector<0>(body->getArguments(), [&](Value input) {

@@ -44,9 +44,10 @@ static Value dropAxis(FoldingBuilder &b, Value tensor, int64_t fromEnd) {
 static void importMatMul(Node &n) {
   // A vector is a row on the left and a column on the right.
   bool isRow = n.getRank(0) == 1, isColumn = n.getRank(1) == 1;
-  Value product = createProduct(
-      n.b, isRow ? n.b.reshape(n[0], {1, n.getShape(0)[0]}) : n[0],
-      isColumn ? n.b.reshape(n[1], {n.getShape(1)[0], 1}) : n[1]);
+  Value lhs = n.getNumbers(0), rhs = n.getNumbers(1);
+  Value product =
+      createProduct(n.b, isRow ? n.b.reshape(lhs, {1, n.getShape(0)[0]}) : lhs,
+                    isColumn ? n.b.reshape(rhs, {n.getShape(1)[0], 1}) : rhs);
   if (isRow)
     product = dropAxis(n.b, product, 2);
   n.give(isColumn ? dropAxis(n.b, product, 1) : product);
@@ -56,18 +57,20 @@ static void importGemm(Node &n) {
   auto getFactor = [&](size_t index, StringRef flag) {
     auto order = llvm::to_vector(llvm::seq(n.getRank(index)));
     if (!n.getInt(flag, 0) || order.size() < 2)
-      return n[index];
+      return n.getNumbers(index);
     std::swap(order.end()[-2], order.back());
-    return n.b.transpose(n[index], order);
+    return n.b.transpose(n.getNumbers(index), order);
   };
   auto times = [&](Value tensor, StringRef name) {
     float factor = n.getFloat(name, 1);
+    if (factor != std::trunc(factor))
+      n.requireFloats("a fraction");
     return factor == 1 ? tensor : n.b.scale(tensor, factor);
   };
   Value lhs = getFactor(0, "transA"), rhs = getFactor(1, "transB");
   Value product = times(createProduct(n.b, lhs, rhs), "alpha");
   bool hasBias = n.has(2) && n.getFloat("beta", 1) != 0;
-  n.give(hasBias ? add(n.b, product, times(n[2], "beta")) : product);
+  n.give(hasBias ? add(n.b, product, times(n.getNumbers(2), "beta")) : product);
 }
 
 namespace {
@@ -147,6 +150,10 @@ static void importEinsum(Node &n) {
   std::string equation = n.getString("equation", "").str();
   llvm::erase_if(equation, llvm::isSpace);
   auto [inputs, output] = StringRef(equation).split("->");
+  constexpr size_t kMaxInputs = 32;
+  if (n.size() > kMaxInputs || inputs.count(',') + 1 != n.size())
+    return n.fail("expected a term for each of at most " + Twine(kMaxInputs) +
+                  " inputs");
   auto expand = [&](StringRef letters, int64_t count) {
     auto [before, after] = letters.split("...");
     return letters.contains("...")
@@ -165,9 +172,11 @@ static void importEinsum(Node &n) {
     int64_t extra =
         std::max<int64_t>(n.getRank(index) + 3 - llvm::size(letters), 0);
     ellipsisRank = std::max(ellipsisRank, letters.contains("...") ? extra : 0);
-    Term &term = terms.emplace_back(Term{n[index], expand(letters, extra)});
+    Term &term =
+        terms.emplace_back(Term{n.getNumbers(index), expand(letters, extra)});
     if (llvm::size(term.letters) != n.getRank(index) ||
-        hasRepeats(term.letters))
+        hasRepeats(term.letters) ||
+        letters.find_first_of(kEllipsis) != StringRef::npos)
       n.fail("the equation '" + equation +
              "' must name each axis of an input once");
     all += term.letters;

@@ -56,13 +56,14 @@ static Value getNorm(FoldingBuilder &b, Value x, ArrayRef<int64_t> axes,
 
 /// Only shapes are multiplied out in practice.
 static Value multiplyOut(Node &n, ArrayRef<int64_t> axes) {
-  std::optional<Shape> factors = n.getExtents(0);
-  if (!factors || !n.getItem(0).isInteger || llvm::size(axes) != n.getRank(0)) {
+  bool isWhole = n.getItem(0).isInteger && llvm::size(axes) == n.getRank(0);
+  std::optional<Shape> factors = isWhole ? n.getExtents(0) : std::nullopt;
+  if (!factors) {
     n.fail("only the product of a whole integer tensor is supported");
     return nullptr;
   }
   Tensor product(SmallVector<int64_t>(axes.size(), 1));
-  product.values = {n.b.toElement(getElementCount(*factors))};
+  product.values = {n.toElement(getElementCount(*factors))};
   return n.b.constant(std::move(product));
 }
 
@@ -74,10 +75,10 @@ static void importReduce(Node &n) {
     return;
 
   StringRef kind = StringRef(n.proto.op_type()).drop_front(strlen("Reduce"));
-  if (kind != "Prod" && n[0] && n.b.hasSymbols(n[0]))
-    return n.failNotFixed("input 0");
-  if (n.getItem(0).isInteger && (kind == "Mean" || kind == "L2"))
-    return n.fail("this reduction of integers is not supported");
+  if (kind != "Prod")
+    n.getNumbers(0);
+  if (kind == "Mean" || kind == "L2")
+    n.requireFloats("this reduction");
   FoldingBuilder &b = n.b;
   Value result;
   if (kind == "Prod")
@@ -113,7 +114,10 @@ static void importLpNormalization(Node &n) {
   std::optional<int64_t> axis = n.normalize(n.getInt("axis", -1), n.getRank(0));
   if (!axis)
     return;
-  Value norm = getNorm(n.b, n[0], *axis, n.getInt("p", 2));
+  int64_t power = n.getInt("p", 2);
+  if (power != 1 && power != 2)
+    return n.fail("p must be 1 or 2");
+  Value norm = getNorm(n.b, n[0], *axis, power);
   n.give(compute(n.b, {n[0], norm}, [](Scalars x) {
     return select(x[1].compare(arith::CmpFPredicate::OEQ, x[1].with(0)), x[1],
                   x[0] / x[1]);
@@ -146,8 +150,9 @@ static void importGroupNorm(Node &n) {
   if (!n.normalize(1, n.getRank(0)))
     return;
   Shape shape = n.getShape(0);
-  Extent groups =
-      n.findAttribute("num_groups") ? n.getInt("num_groups", 0) : shape[1];
+  Extent groups = n.proto.op_type() == "GroupNormalization"
+                      ? n.getInt("num_groups", 0)
+                      : shape[1];
   std::optional<Extent> members = shape[1].divide(groups);
   if (!members || groups.getFactor() < 1)
     return n.fail("the groups do not divide the channels");

@@ -11,10 +11,31 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
 
+namespace {
+/// The node's attributes.
+struct Options {
+  explicit Options(Node &n)
+      : mode(n.getChoice("mode", {"nearest", "linear", "cubic"})),
+        coordinates(
+            n.getChoice("coordinate_transformation_mode",
+                        {"half_pixel", "half_pixel_symmetric",
+                         "pytorch_half_pixel", "align_corners", "asymmetric"})),
+        rounding(n.getChoice(
+            "nearest_mode",
+            {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        cubicCoefficient(n.getFloat("cubic_coeff_a", -0.75F)),
+        excludesOutside(n.getInt("exclude_outside", 0)),
+        antialiases(n.getInt("antialias", 0)) {}
+
+  StringRef mode, coordinates, rounding;
+  double cubicCoefficient;
+  bool excludesOutside, antialiases;
+};
+} // namespace
+
 /// Returns where output index `index` lies in the input.
-static double getSource(Node &n, double index, double scale, double from,
+static double getSource(StringRef mode, double index, double scale, double from,
                         double to) {
-  StringRef mode = n.getString("coordinate_transformation_mode", "half_pixel");
   double centred = (index + 0.5) / scale - 0.5, exact = scale * from;
   if (mode == "half_pixel")
     return centred;
@@ -24,13 +45,10 @@ static double getSource(Node &n, double index, double scale, double from,
     return centred + from / 2 * (1 - to / exact);
   if (mode == "align_corners")
     return to > 1 ? index * (from - 1) / (to - 1) : 0;
-  if (mode != "asymmetric")
-    n.fail("the coordinate mode '" + mode + "' is not supported");
   return index / scale;
 }
 
-static int64_t getNearest(Node &n, double source, int64_t size) {
-  StringRef mode = n.getString("nearest_mode", "round_prefer_floor");
+static int64_t getNearest(StringRef mode, double source, int64_t size) {
   // Runtimes work in f32, where a position meant to be whole is whole.
   source = float(source);
   double index = mode == "floor"               ? std::floor(source)
@@ -51,13 +69,11 @@ static double getWeight(double distance, bool isCubic, double a) {
 }
 
 /// Returns the [from, to] matrix that interpolates at `sources`.
-static Tensor getInterpolation(Node &n, ArrayRef<double> sources, int64_t from,
-                               double scale) {
-  bool isCubic = n.getString("mode", "") == "cubic";
-  double a = n.getFloat("cubic_coeff_a", -0.75F);
-  bool excludesOutside = n.getInt("exclude_outside", 0);
+static Tensor getInterpolation(const Options &options, ArrayRef<double> sources,
+                               int64_t from, double scale) {
+  bool isCubic = options.mode == "cubic";
   // Antialiasing stretches the filter when the image shrinks.
-  double squeeze = n.getInt("antialias", 0) ? std::min(scale, 1.0) : 1;
+  double squeeze = options.antialiases ? std::min(scale, 1.0) : 1;
   auto radius = int64_t(std::ceil((isCubic ? 2 : 1) / squeeze));
 
   int64_t to = llvm::size(sources);
@@ -69,10 +85,10 @@ static Tensor getInterpolation(Node &n, ArrayRef<double> sources, int64_t from,
     for (int64_t index :
          llvm::seq_inclusive(below - radius + 1, below + radius)) {
       int64_t row = std::clamp<int64_t>(index, 0, from - 1);
-      if (row == index || !excludesOutside)
+      if (row == index || !options.excludesOutside)
         total +=
             taps.emplace_back(row, getWeight((double(index) - source) * squeeze,
-                                             isCubic, a))
+                                             isCubic, options.cubicCoefficient))
                 .second;
     }
     for (auto [row, weight] : taps)
@@ -81,34 +97,42 @@ static Tensor getInterpolation(Node &n, ArrayRef<double> sources, int64_t from,
   return matrix;
 }
 
-static Value resizeAxis(Node &n, Value x, int64_t axis, int64_t from,
-                        int64_t to, double scale) {
+static Value resizeAxis(Node &n, const Options &options, Value x, int64_t axis,
+                        int64_t from, int64_t to, double scale) {
+  constexpr int64_t kStepsPerSource = 16;
+  bool isNearest = options.mode == "nearest";
+  if (!isNearest)
+    n.requireFloats("an interpolation");
+  if (!n.canFold(to, kStepsPerSource) ||
+      (!isNearest && !n.canFold({from, to}, options.antialiases ? 8 : 1)))
+    return nullptr;
   SmallVector<double> sources;
   for (int64_t index : llvm::seq(to))
-    sources.push_back(
-        getSource(n, double(index), scale, double(from), double(to)));
-  if (n.getString("mode", "nearest") == "nearest")
+    sources.push_back(getSource(options.coordinates, double(index), scale,
+                                double(from), double(to)));
+  if (isNearest)
     return takeIndices(n, x, axis,
                        llvm::map_to_vector(sources, [&](double source) {
-                         return getNearest(n, source, from);
+                         return getNearest(options.rounding, source, from);
                        }));
   auto order = llvm::to_vector(llvm::seq(n.getRank(0)));
   std::swap(order[axis], order.back());
-  Value matrix = n.b.constant(getInterpolation(n, sources, from, scale));
+  Value matrix = n.b.constant(getInterpolation(options, sources, from, scale));
   return n.b.transpose(n.b.linear(n.b.transpose(x, order), matrix), order);
 }
 
 void importer::importResize(Node &n) {
+  Options options(n);
   bool hasSizes = n.has(3) && !n.getItem(3).isEmpty();
   const Tensor *scales = hasSizes ? nullptr : n.getConstant(2);
   std::optional<Shape> sizes = hasSizes ? n.getExtents(3) : Shape();
   auto axes = n.getAxes(/*index=*/n.size(), n.getAllAxes());
+  if (hasSizes)
+    n.getChoice("keep_aspect_ratio_policy", {"stretch"});
   if (n.hasFailed())
     return;
-  if (axes->size() != (hasSizes ? sizes->size() : scales->values.size()) ||
-      n.getString("keep_aspect_ratio_policy", "stretch") != "stretch")
-    return n.fail(
-        "expected a size or scale for each axis, and the policy 'stretch'");
+  if (axes->size() != (hasSizes ? sizes->size() : scales->values.size()))
+    return n.fail("expected a size or scale for each axis");
 
   Value x = n[0];
   for (auto [index, axis] : llvm::enumerate(*axes)) {
@@ -119,12 +143,12 @@ void importer::importResize(Node &n) {
     double scale = hasSizes ? 0 : float(scales->values[index]);
     int64_t to = hasSizes
                      ? n.getFixed((*sizes)[index]).value_or(1)
-                     : n.b.toExtent(float(scale * double(from))).getFactor();
+                     : FoldingBuilder::toInteger(float(scale * double(from)));
     if (to < 1)
       n.fail("the result has no elements");
-    if (n.hasFailed() || !n.canFold({from, to}))
+    if (n.hasFailed())
       return;
-    x = resizeAxis(n, x, axis, from, to,
+    x = resizeAxis(n, options, x, axis, from, to,
                    hasSizes ? double(to) / double(from) : scale);
   }
   n.give(x);

@@ -11,6 +11,10 @@ namespace mlir::vitattn::importer {
 Value takeIndices(Node &n, Value tensor, int64_t axis,
                   ArrayRef<int64_t> indices);
 
+/// Returns the data of a ScatterND with the updates in place, if the indices
+/// list one block of it in order.
+Value replaceBlock(Node &n);
+
 /// Returns `tensor` with `filler`, a scalar, before and after it along `axis`.
 Value pad(Node &n, Value tensor, int64_t axis, int64_t before, int64_t after,
           Value filler);

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Progression.h"
 #include "Selection.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -18,20 +19,17 @@ static constexpr size_t kMaxRuns = 256;
 
 static Value gatherConstant(Node &n, Value tensor, int64_t axis,
                             ArrayRef<int64_t> indices) {
-  const Tensor &source = *n.b.evaluate(tensor);
-  SmallVector<int64_t> shape = source.shape;
+  auto shape = llvm::to_vector(cast<ShapedType>(tensor.getType()).getShape());
   int64_t size = std::exchange(shape[axis], llvm::size(indices));
+  const Tensor *source = n.b.evaluate(tensor);
   if (!n.canFold(shape))
     return nullptr;
   int64_t inner = llvm::product_of(ArrayRef(shape).drop_front(axis + 1));
   Tensor result(shape);
-  for (auto [position, value] : llvm::enumerate(result.values)) {
-    int64_t row = int64_t(position) / inner;
-    value =
-        source.values[(row / shape[axis] * size + indices[row % shape[axis]]) *
-                          inner +
-                      position % inner];
-  }
+  auto next = result.values.begin();
+  for (int64_t first = 0; next != result.values.end(); first += size)
+    for (int64_t index : indices)
+      next = std::copy_n(&source->values[(first + index) * inner], inner, next);
   return n.b.constant(std::move(result),
                       getElementTypeOrSelf(tensor).isInteger(1));
 }
@@ -60,7 +58,8 @@ Value importer::takeIndices(Node &n, Value tensor, int64_t axis,
     int64_t start, count, step;
   };
   SmallVector<Run> runs;
-  for (ArrayRef<int64_t> rest = indices; !rest.empty();) {
+  for (ArrayRef<int64_t> rest = indices;
+       !rest.empty() && runs.size() <= kMaxRuns;) {
     Run run{rest[0], 1,
             rest.size() > 1 ? std::max<int64_t>(rest[1] - rest[0], 1) : 1};
     while (run.count < llvm::size(rest) &&
@@ -72,10 +71,8 @@ Value importer::takeIndices(Node &n, Value tensor, int64_t axis,
   if (runs.size() > 1 && n.b.isConstant(tensor))
     return gatherConstant(n, tensor, axis, indices);
   if (runs.size() > kMaxRuns) {
-    n.fail("the indices form " + Twine(runs.size()) +
-           " evenly spaced runs, and "
-           "the limit is " +
-           Twine(kMaxRuns));
+    n.fail("the indices form more than " + Twine(kMaxRuns) +
+           " evenly spaced runs");
     return nullptr;
   }
   auto parts = llvm::map_to_vector(runs, [&](const Run &run) {
@@ -101,10 +98,84 @@ Value importer::pad(Node &n, Value tensor, int64_t axis, int64_t before,
   return n.b.concat(parts, axis);
 }
 
+/// Returns `data` with `block` at `corner`, given that they are alike before
+/// `axis`.
+static Value place(Node &n, Value data, Value block, ArrayRef<int64_t> corner,
+                   size_t axis) {
+  if (!data || axis == corner.size())
+    return block;
+  Extent whole = getShape(data)[axis], part = getShape(block)[axis];
+  if (part == whole && corner[axis] == 0)
+    return place(n, data, block, corner, axis + 1);
+  int64_t start = corner[axis], end = start + n.getFixed(part).value_or(1),
+          size = n.getFixed(whole).value_or(end);
+  auto slice = [&](int64_t from, int64_t to) {
+    return n.b.slice(data, int64_t(axis), from, to - from);
+  };
+  SmallVector<Value> parts;
+  if (start > 0)
+    parts.push_back(slice(0, start));
+  parts.push_back(place(n, slice(start, end), block, corner, axis + 1));
+  if (end < size)
+    parts.push_back(slice(end, size));
+  return n.b.concat(parts, int64_t(axis));
+}
+
+Value importer::replaceBlock(Node &n) {
+  Shape block = n.getShape(1), whole = n.getShape(0);
+  size_t axisCount = block.empty() ? 0 : block.size() - 1;
+  bool isBlock = axisCount > 0 && axisCount <= whole.size() &&
+                 block.pop_back_val() == int64_t(axisCount);
+
+  // Each coordinate must count along its own axis, and stay put along others.
+  SmallVector<int64_t> corner;
+  auto joined = n[1].getDefiningOp<ConcatOp>();
+  bool hasColumns = joined && joined->getNumOperands() == axisCount &&
+                    normalizeAxis(joined.getAxis(), n[1]) == int64_t(axisCount);
+  for (size_t axis = 0; isBlock && axis < axisCount; ++axis) {
+    std::optional<Progression> coordinate = findProgression(
+        n.b, hasColumns ? joined->getOperand(axis)
+                        : n.b.slice(n[1], -1, int64_t(axis), 1));
+    SmallVector<int64_t> strides(axisCount + 1);
+    strides[axis] = block[axis] != 1;
+    isBlock = coordinate && coordinate->strides == strides;
+    corner.push_back(coordinate ? coordinate->first : 0);
+  }
+  if (isBlock)
+    llvm::append_range(block, llvm::drop_begin(whole, axisCount));
+  if (isBlock && block == n.getShape(2))
+    return place(n, n[0], n[2], corner, 0);
+  n.fail("on run-time data, the indices must list one block in order, as an "
+         "assignment to a slice does");
+  return nullptr;
+}
+
+/// Gathers by indices that a range over a run-time size went into.
+static Value gatherEvenly(Node &n, int64_t axis, const Progression &indices) {
+  Layout dense = Layout::getDense(n.getShape(0)),
+         taken = indices.getLayout(n.getShape(1));
+  if (!taken.fitsIn(n.getShape(0)[axis])) {
+    n.failNotFixed("the indices' range");
+    return nullptr;
+  }
+  Extent inner =
+      getElementCount(ArrayRef<Extent>(n.getShape(0)).drop_front(axis + 1));
+  SmallVector<Dimension> dimensions(dense.getDimensions().take_front(axis));
+  for (auto [size, stride] : llvm::zip_equal(n.getShape(1), indices.strides))
+    dimensions.emplace_back(size, inner * stride);
+  llvm::append_range(dimensions, dense.getDimensions().drop_front(axis + 1));
+  return n.b.view(n[0], Layout(dimensions, inner * indices.first));
+}
+
 static void importGather(Node &n) {
   std::optional<int64_t> axis = n.normalize(n.getInt("axis", 0), n.getRank(0));
+  if (!axis || !n[0] || !n[1])
+    return;
+  if (!n.b.isConstant(n[1]))
+    if (std::optional<Progression> indices = findProgression(n.b, n[1]))
+      return n.give(gatherEvenly(n, *axis, *indices));
   std::optional<SmallVector<int64_t>> indices = n.getIntegers(1);
-  if (!axis || !indices)
+  if (!indices)
     return;
   Shape shape = n.getShape(0), indexShape = n.getShape(1);
   shape.insert(shape.erase(&shape[*axis]), indexShape.begin(),
@@ -117,12 +188,14 @@ static void sliceAxis(Node &n, Item &item, int64_t axis, const Extent &from,
                       const Extent &to, int64_t step) {
   // Exporters write "to the end" with the largest 32-bit or 64-bit integer.
   Shape shape = item.getShape();
+  int64_t size = shape[axis].getFactor();
   if (from == 0 && step == 1 &&
-      (to == shape[axis] || (to.isConstant() && to.getFactor() >= INT32_MAX)))
+      (to == shape[axis] ||
+       (to.isConstant() &&
+        to.getFactor() >= std::max<int64_t>(INT32_MAX, size))))
     return;
   int64_t start = n.getFixed(from).value_or(0),
           end = n.getFixed(to).value_or(0);
-  int64_t size = shape[axis].getFactor();
   if (std::min(start, end) < 0 || end > size || start >= size)
     n.getFixed(shape[axis]);
   if (n.hasFailed())
@@ -138,8 +211,9 @@ static void sliceAxis(Node &n, Item &item, int64_t axis, const Extent &from,
   if (getElementCount(shape) == 0)
     item = {nullptr, item.isInteger, shape};
   else if (step > 0)
-    item.value = n.b.slice(item.value, axis, start, count, step);
-  else if (n.canFold(count))
+    item.value =
+        n.b.slice(item.value, axis, start, count, count > 1 ? step : 1);
+  else if (n.canFold(count, /*stepsEach=*/2))
     item.value =
         takeIndices(n, item.value, axis,
                     llvm::map_to_vector(llvm::seq(count), [&](int64_t index) {
@@ -177,8 +251,11 @@ static void importSplit(Node &n) {
   int64_t count = n.proto.output_size(), start = 0;
   if (n.hasFailed() || count == 0)
     return;
+  if (n.getInt("num_outputs", count) != count ||
+      (!sizes->empty() && llvm::size(*sizes) != count))
+    return n.fail("expected one part for each output");
   // Equal parts, except that the last may be smaller.
-  for (int64_t left = *total; !n.has(1) && llvm::size(*sizes) < count;)
+  for (int64_t left = *total; llvm::size(*sizes) < count;)
     left -= sizes->emplace_back(
         std::min(left, llvm::divideCeilSigned(*total, count)));
   if (llvm::any_of(*sizes,
@@ -208,11 +285,9 @@ static void importPad(Node &n) {
   if (n.hasFailed())
     return;
 
-  StringRef mode = n.getString("mode", "constant");
-  if (pads->size() != 2 * axes->size() ||
-      !llvm::is_contained({"constant", "edge", "reflect", "wrap"}, mode))
-    return n.fail(
-        "expected two pads for each axis, and a mode that ONNX defines");
+  StringRef mode = n.getChoice("mode", {"constant", "edge", "reflect", "wrap"});
+  if (pads->size() != 2 * axes->size())
+    return n.fail("expected two pads for each axis");
   Value x = n[0];
   Value filler =
       n.has(2) && !n.getItem(2).isEmpty()
@@ -233,7 +308,7 @@ static void importPad(Node &n) {
     x = n.b.slice(x, axis, first, size);
     if (mode == "constant")
       x = pad(n, x, axis, before, after, filler);
-    else if (n.canFold(before + size + after))
+    else if (n.canFold(before + size + after, /*stepsEach=*/4))
       x = takeIndices(n, x, axis,
                       llvm::map_to_vector(llvm::seq(-before, size + after),
                                           [&](int64_t position) {

@@ -16,13 +16,6 @@ static void giveReshaped(Node &n, ArrayRef<Extent> shape) {
     n.give(n.b.reshape(n[0], shape));
 }
 
-static bool checkSizes(Node &n, ArrayRef<Extent> shape) {
-  if (llvm::any_of(shape,
-                   [](const Extent &size) { return size.getFactor() < 0; }))
-    n.fail("the shape " + toString(shape) + " has a negative size");
-  return !n.hasFailed();
-}
-
 static void importReshape(Node &n) {
   Shape from = n.getShape(0);
   std::optional<Shape> to = n.getExtents(1);
@@ -40,7 +33,7 @@ static void importReshape(Node &n) {
                     toString(*to));
     *inferred = *rest;
   }
-  if (checkSizes(n, *to))
+  if (n.checkShape(*to))
     giveReshaped(n, *to);
 }
 
@@ -83,7 +76,7 @@ static void importTranspose(Node &n) {
 static void importExpand(Node &n) {
   Shape from = n.getShape(0);
   std::optional<Shape> to = n.getExtents(1);
-  if (!to || !checkSizes(n, *to))
+  if (!to || !n.checkShape(*to))
     return;
   if (to->size() < from.size())
     to->insert(to->begin(), from.size() - to->size(), 1);
@@ -94,10 +87,12 @@ static void importExpand(Node &n) {
 
 static void importTile(Node &n) {
   std::optional<Shape> repeats = n.getExtents(1);
-  if (!repeats || !checkSizes(n, *repeats) || !n[0])
+  if (!repeats || !n.checkShape(*repeats) || !n[0])
     return;
   if (llvm::size(*repeats) != n.getRank(0))
     return n.fail("there must be one count for each axis");
+  if (getElementCount(*repeats) == 0)
+    return n.fail("the result has no elements");
   SmallVector<Dimension> dimensions;
   Layout dense = Layout::getDense(n.getShape(0));
   for (auto [count, old] : llvm::zip_equal(*repeats, dense.getDimensions()))
@@ -106,15 +101,28 @@ static void importTile(Node &n) {
 }
 
 static void importConcat(Node &n) {
+  std::optional<int64_t> axis = n.normalize(n.getInt("axis", 0), n.getRank(0));
   SmallVector<Value> parts;
   for (size_t index : llvm::seq(n.size()))
     if (!n.getItem(index).isEmpty())
       parts.push_back(n[index]);
-  if (parts.empty())
-    n.give(n.getItem(0));
-  else
-    n.give(parts.size() == 1 ? parts[0]
-                             : n.b.concat(parts, n.getInt("axis", 0)));
+  if (!axis)
+    return;
+  if (!parts.empty())
+    return n.give(parts.size() == 1 ? parts[0]
+                                    : n.b.concat(parts, n.getInt("axis", 0)));
+
+  Item empty = n.getItem(0);
+  ExtentSum total;
+  for (size_t index : llvm::seq(n.size()))
+    if (n.getRank(index) == n.getRank(0))
+      total += n.getShape(index)[*axis];
+  empty.emptyShape[*axis] = total.estimate(1);
+  if (total != ExtentSum(total.estimate(1)))
+    n.failNotFixed("the joined size");
+  else if (getElementCount(empty.emptyShape) != 0)
+    n.fail("the inputs differ in shape");
+  n.give(empty);
 }
 
 /// DepthToSpace and its inverse.
@@ -129,7 +137,7 @@ static void moveBlocks(Node &n, bool toSpace) {
   Extent c = toSpace ? divide(shape[1], area) : shape[1];
   Extent h = toSpace ? shape[2] : divide(shape[2], side);
   Extent w = toSpace ? shape[3] : divide(shape[3], side);
-  bool isChannelFirst = n.getString("mode", "DCR") == "CRD";
+  bool isChannelFirst = n.getChoice("mode", {"DCR", "CRD"}) == "CRD";
 
   using Order = SmallVector<int64_t>;
   Shape split{shape[0], c, h, side, w, side};
@@ -148,7 +156,7 @@ static void giveExtents(Node &n, ArrayRef<Extent> extents,
                         ArrayRef<int64_t> shape) {
   Tensor tensor(shape);
   llvm::transform(extents, tensor.values.begin(),
-                  [&](const Extent &extent) { return n.b.toElement(extent); });
+                  [&](const Extent &extent) { return n.toElement(extent); });
   n.giveIntegers(std::move(tensor));
 }
 

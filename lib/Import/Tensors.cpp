@@ -53,8 +53,7 @@ bool importer::isIntegerType(int32_t onnxType) {
   return StringRef(getTypeName(onnxType)).contains("INT");
 }
 
-/// Returns the size of an element, or 0 for a type that cannot be read.
-static unsigned getByteCount(int32_t type) {
+unsigned importer::getByteCount(int32_t type) {
   switch (type) {
   case Proto::BOOL:
   case Proto::INT8:
@@ -80,6 +79,8 @@ static unsigned getByteCount(int32_t type) {
 
 static double fromBits(int32_t type, uint64_t bits) {
   switch (type) {
+  case Proto::BOOL:
+    return bits != 0;
   case Proto::FLOAT:
     return std::bit_cast<float>(uint32_t(bits));
   case Proto::DOUBLE:
@@ -98,16 +99,37 @@ static double fromBits(int32_t type, uint64_t bits) {
   }
 }
 
-/// Returns the elements of a tensor that lists them in a typed field.
-static std::vector<double> readFields(const Proto &tensor) {
-  std::vector<double> values(tensor.float_data().begin(),
-                             tensor.float_data().end());
-  llvm::append_range(values, tensor.double_data());
-  llvm::append_range(values, tensor.int64_data());
-  llvm::append_range(values, tensor.uint64_data());
-  for (int32_t bits : tensor.int32_data())
-    values.push_back(fromBits(tensor.data_type(), uint32_t(bits)));
-  return values;
+/// A tensor without raw bytes lists its elements in the field for its type.
+static int64_t countFields(const Proto &tensor) {
+  switch (tensor.data_type()) {
+  case Proto::FLOAT:
+    return tensor.float_data_size();
+  case Proto::DOUBLE:
+    return tensor.double_data_size();
+  case Proto::INT64:
+    return tensor.int64_data_size();
+  case Proto::UINT32:
+  case Proto::UINT64:
+    return tensor.uint64_data_size();
+  default:
+    return tensor.int32_data_size();
+  }
+}
+
+static double readField(const Proto &tensor, int index) {
+  switch (tensor.data_type()) {
+  case Proto::FLOAT:
+    return tensor.float_data(index);
+  case Proto::DOUBLE:
+    return tensor.double_data(index);
+  case Proto::INT64:
+    return double(tensor.int64_data(index));
+  case Proto::UINT32:
+  case Proto::UINT64:
+    return double(tensor.uint64_data(index));
+  default:
+    return fromBits(tensor.data_type(), uint32_t(tensor.int32_data(index)));
+  }
 }
 
 /// Returns a blob that keeps `owner` alive.
@@ -118,59 +140,70 @@ static AsmResourceBlob makeBlob(StringRef bytes, std::unique_ptr<Owner> owner) {
       [owner = std::move(owner)](void *, size_t, size_t) {});
 }
 
-/// Returns true if `file` lies below the folder of `model`. Links are followed
-/// for both, and the model's own target counts too, since Hugging Face's cache
-/// links every file into one folder elsewhere.
+/// Returns true if `file` lies below the folder of `model`, once links are
+/// followed. It may also lie right beside the model's own target, since Hugging
+/// Face's cache links every file into one folder elsewhere.
 static bool isBesideModel(StringRef file, StringRef model) {
   SmallString<128> target, folder, linked;
   StringRef parent = paths::parent_path(model);
   if (fs::real_path(file, target) ||
-      fs::real_path(parent.empty() ? "." : parent, folder) ||
-      fs::real_path(model, linked))
+      fs::real_path(parent.empty() ? "." : parent, folder))
     return false;
-  auto isBelow = [&](StringRef base) {
-    return target.starts_with((base.rtrim('/') + "/").str());
-  };
-  return isBelow(folder) || isBelow(paths::parent_path(linked));
+  return target.starts_with((folder.str().rtrim('/') + "/").str()) ||
+         (!fs::real_path(model, linked) &&
+          paths::parent_path(target) == paths::parent_path(linked));
 }
 
-std::optional<AsmResourceBlob> Importer::takeBytes(const Proto &tensor) {
-  if (tensor.data_location() != Proto::EXTERNAL) {
-    // A nested graph may be imported again, so only the main one is emptied.
-    auto bytes = std::make_unique<std::string>();
-    if (scopes.size() == 1)
-      bytes->swap(*const_cast<Proto &>(tensor).mutable_raw_data());
-    else
-      *bytes = tensor.raw_data();
-    StringRef data = *bytes;
-    return makeBlob(data, std::move(bytes));
-  }
+AsmResourceBlob Importer::takeBytes(const Proto &tensor) {
+  // A nested graph may be imported again, so only the main one is emptied.
+  auto bytes = std::make_unique<std::string>();
+  if (scopes.size() == 1)
+    bytes->swap(*const_cast<Proto &>(tensor).mutable_raw_data());
+  else
+    *bytes = tensor.raw_data();
+  StringRef data = *bytes;
+  return makeBlob(data, std::move(bytes));
+}
 
-  llvm::StringMap<StringRef> entries;
+std::optional<AsmResourceBlob> Importer::mapBytes(const Proto &tensor,
+                                                  uint64_t wanted) {
+  llvm::StringMap<StringRef> entries{{"offset", "0"}};
   for (const onnx::StringStringEntryProto &entry : tensor.external_data())
     entries[entry.key()] = entry.value();
   StringRef location = entries["location"];
-  SmallString<128> file = paths::parent_path(path);
-  paths::append(file, location);
   auto refuse = [&](const Twine &problem) {
     if (missingFiles.insert(location).second)
       report("its data file '" + location + "' " + problem);
     return std::nullopt;
   };
 
-  if (paths::is_absolute(location) ||
+  // A path that spells a way out is refused without looking where it leads.
+  SmallString<128> file = paths::parent_path(path), relative = location;
+  paths::remove_dots(relative, /*remove_dot_dot=*/true);
+  paths::append(file, relative);
+  if (paths::is_absolute(relative) || *paths::begin(relative) == ".." ||
       (fs::exists(file) && !isBesideModel(file, path)))
-    return refuse("lies outside the model's folder; move it beside the model");
-  uint64_t size = 0, offset = 0, length = 0;
-  if (!fs::is_regular_file(file) || fs::file_size(file, size))
+    return refuse("lies outside the model's folder; copy the model and its "
+                  "data into one folder, without links");
+  fs::file_status status;
+  if (location.contains('\0') || fs::status(file, status) ||
+      !fs::is_regular_file(status))
     return refuse("is missing; copy it from the export, to beside the model");
-  entries["offset"].getAsInteger(10, offset);
-  if (entries["length"].getAsInteger(10, length))
-    length = size - std::min(size, offset);
+
+  uint64_t size = status.getSize(), offset = 0, length = wanted;
+  if (entries["offset"].getAsInteger(10, offset) ||
+      (entries.contains("length") &&
+       entries["length"].getAsInteger(10, length)) ||
+      length != wanted)
+    return refuse("is given an offset or length that does not fit the tensor; "
+                  "the model is damaged, so export it again");
   if (offset > size || length > size - offset)
     return refuse("has only " + Twine(size) +
                   " bytes; it is cut short or a Git "
                   "LFS pointer, so download it again or run 'git lfs pull'");
+  if ((mappedBytes[status.getUniqueID()] += length) > size &&
+      !builder.budget.spend(int64_t(length) / 2))
+    return std::nullopt;
   auto buffer = llvm::MemoryBuffer::getFileSlice(file, length, offset);
   if (!buffer)
     return refuse("cannot be read: " + buffer.getError().message());
@@ -184,33 +217,32 @@ std::optional<Item> Importer::importTensor(const Proto &tensor) {
 
   int32_t type = tensor.data_type();
   unsigned width = getByteCount(type);
-  SmallVector<int64_t> sizes(tensor.dims().begin(), tensor.dims().end());
-  Shape shape(sizes.begin(), sizes.end());
-  int64_t count = getElementCount(shape).getFactor();
   if (width == 0) {
     report("tensors of type " + getTypeName(type) +
            " are not supported; export the model in float32");
     return std::nullopt;
   }
-  if (llvm::size(sizes) > kMaxRank || count > kMaxElementCount ||
-      llvm::any_of(sizes, [](int64_t size) { return size < 0; })) {
-    report("the shape " + toString(shape) + " is past the limits of rank " +
-           Twine(kMaxRank) + " and 2^40 elements");
+  // One size too many is enough for the message.
+  SmallVector<int64_t> sizes(ArrayRef(tensor.dims().data(), tensor.dims_size())
+                                 .take_front(kMaxRank + 1));
+  Shape shape(sizes.begin(), sizes.end());
+  if (std::string problem = findShapeProblem(shape); !problem.empty()) {
+    report(problem + "; export the model again");
     return std::nullopt;
   }
+  int64_t count = getElementCount(shape).getFactor();
   if (count == 0)
     return Item{nullptr, isIntegerType(type), shape};
 
-  std::optional<AsmResourceBlob> blob = takeBytes(tensor);
+  std::optional<AsmResourceBlob> blob =
+      tensor.data_location() == Proto::EXTERNAL
+          ? mapBytes(tensor, count * width)
+          : takeBytes(tensor);
   if (!blob)
     return std::nullopt;
   ArrayRef<char> bytes = blob->getData();
-  Tensor values;
-  values.shape = sizes;
-  values.values = readFields(tensor);
-  if (bytes.empty()
-          ? llvm::size(values.values) != count
-          : llvm::size(bytes) != count * width || !values.values.empty()) {
+  if (bytes.empty() ? countFields(tensor) != count
+                    : llvm::size(bytes) != count * width) {
     report("the data does not fill the shape " + toString(shape) +
            "; the file is damaged, so export it again");
     return std::nullopt;
@@ -218,22 +250,20 @@ std::optional<Item> Importer::importTensor(const Proto &tensor) {
 
   llvm::DataExtractor reader(StringRef(bytes.data(), bytes.size()),
                              /*IsLittleEndian=*/true, /*AddressSize=*/0);
-  uint64_t offset = 0;
-  auto readNext = [&] {
-    return fromBits(type, reader.getUnsigned(&offset, width));
+  auto readNext = [&, offset = uint64_t(0), index = 0]() mutable {
+    return bytes.empty() ? readField(tensor, index++)
+                         : fromBits(type, reader.getUnsigned(&offset, width));
   };
-  if (count >= kMinWeightCount && !bytes.empty() && type != Proto::BOOL &&
-      !isIntegerType(type)) {
-    if (type == Proto::FLOAT)
-      return Item{builder.constant(sizes, std::move(*blob), tensor.name())};
-    AsmResourceBlob floats =
-        HeapAsmResourceBlob::allocate(count * sizeof(float), alignof(float));
-    std::generate_n(reinterpret_cast<float *>(floats.getMutableData().data()),
-                    count, readNext);
-    return Item{builder.constant(sizes, std::move(floats), tensor.name())};
-  }
-  while (offset < bytes.size())
-    values.values.push_back(readNext());
+  if (count >= kMinWeightCount && type != Proto::BOOL && !isIntegerType(type))
+    return Item{builder.constant(sizes,
+                                 type == Proto::FLOAT && !bytes.empty()
+                                     ? std::move(*blob)
+                                     : makeFloats(count, readNext),
+                                 tensor.name())};
+  if (!builder.budget.spend(count))
+    return std::nullopt;
+  Tensor values(sizes);
+  std::ranges::generate(values.values, readNext);
   return Item{builder.constant(std::move(values), type == Proto::BOOL),
               isIntegerType(type)};
 }

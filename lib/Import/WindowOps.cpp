@@ -83,7 +83,11 @@ Windows::Windows(Node &n, ArrayRef<int64_t> kernel)
     return;
   }
 
-  StringRef mode = n.getString("auto_pad", "NOTSET");
+  StringRef mode =
+      n.getChoice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
+  bool roundsUp = n.getInt("ceil_mode", 0);
+  if (mode == "VALID")
+    llvm::fill(pads, 0);
   for (size_t index : llvm::seq(rank)) {
     Axis axis{kernel[index],
               strides[index],
@@ -102,10 +106,16 @@ Windows::Windows(Node &n, ArrayRef<int64_t> kernel)
     }
     int64_t room = axis.before + size + axis.after - reach;
     axis.windows = llvm::divideFloorSigned(room, axis.stride) + 1;
-    // A further window counts if it starts inside the image.
-    if (n.getInt("ceil_mode", 0) && room % axis.stride != 0 &&
-        axis.windows * axis.stride < axis.before + size)
-      axis.overhang = axis.windows++ * axis.stride - room;
+    if (roundsUp) {
+      // The last window counts only if it starts before the image ends.
+      int64_t last = llvm::divideCeilSigned(room, axis.stride);
+      last -= last * axis.stride >= axis.before + size;
+      if (mode == "VALID" && last >= axis.windows)
+        n.fail("ONNX and its runtimes disagree on the size for ceil_mode with "
+               "auto_pad; give the pads instead");
+      axis.windows = last + 1;
+      axis.overhang = std::max<int64_t>(last * axis.stride - room, 0);
+    }
     if (axis.windows < 1)
       n.fail("the kernel is larger than the padded image");
     axes.push_back(axis);
@@ -123,8 +133,7 @@ void Windows::setImage(Value image, double padding, double overhang) {
 }
 
 bool Windows::isStoredChannelLast() const {
-  std::optional<Layout> layout =
-      padded ? getLayoutInRoot(padded) : std::nullopt;
+  std::optional<Layout> layout = padded ? n.b.findLayout(padded) : std::nullopt;
   return layout && layout->getDimensions().back().getRunLength(2) == 2;
 }
 
@@ -213,7 +222,11 @@ static void importConv(Node &n) {
       !n.getFixed(n.getShape(0)[1]) || n.getShape(0)[1] != weight[1] * groups)
     return n.fail("the weights " + toString(weight) + " do not fit the input " +
                   toString(n.getShape(0)));
-  Windows windows(n, cast<ShapedType>(n[1].getType()).getShape().drop_front(2));
+  ArrayRef<int64_t> kernel =
+      cast<ShapedType>(n[1].getType()).getShape().drop_front(2);
+  if (ArrayRef<int64_t>(n.getInts("kernel_shape", kernel)) != kernel)
+    return n.fail("kernel_shape differs from the weights " + toString(weight));
+  Windows windows(n, kernel);
   if (n.hasFailed())
     return;
   windows.setImage(n[0], 0, 0);
@@ -245,7 +258,7 @@ static Value pool(FoldingBuilder &b, const Windows &windows, Value image,
 
 static void importPool(Node &n) {
   Windows windows(n, n.getInts("kernel_shape"));
-  if (n.hasFailed() || !n[0] || !n.getFixed(n.getShape(0)[1]))
+  if (!n.getNumbers(0) || n.hasFailed() || !n.getFixed(n.getShape(0)[1]))
     return;
   if (n.proto.op_type() == "MaxPool") {
     windows.setImage(n[0], -kInfinity, -kInfinity);
@@ -259,7 +272,7 @@ static void importPool(Node &n) {
   Shape shape = n.getShape(0);
   shape[0] = shape[1] = 1;
   Value ones = n.b.broadcast(n.b.constant(1.0), shape);
-  windows.setImage(ones, double(n.getInt("count_include_pad", 0)), 0);
+  windows.setImage(ones, n.getInt("count_include_pad", 0) != 0, 0);
   Value shares = compute(n.b, pool(n.b, windows, ones, Reduction::Sum),
                          [](Scalars x) { return x[0].with(1) / x[0]; });
   n.give(moveAxis(n.b, multiply(n.b, sums, shares), -1, 1));

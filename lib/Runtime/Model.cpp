@@ -5,6 +5,7 @@
 #include "vitattn/Runtime/Workspace.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <fcntl.h>
 #include <unistd.h>
@@ -56,7 +57,8 @@ int runtime::readWeightFile(const char *path, void *&contents) {
   size_t room = getWeightFileBytes() + 1, bytes = 0;
   auto *file = static_cast<char *>(contents = allocateWorkspace(room));
   ssize_t count = 0;
-  while (file && (count = read(descriptor, file + bytes, room - bytes)) > 0)
+  while (file && (count = TEMP_FAILURE_RETRY(
+                      read(descriptor, file + bytes, room - bytes))) > 0)
     bytes += count;
   close(descriptor);
   if (!file)

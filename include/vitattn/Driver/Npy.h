@@ -5,6 +5,7 @@
 
 #include "vitattn/Reference/Tensor.h"
 
+#include "mlir/IR/Location.h"
 #include "mlir/IR/Types.h"
 
 namespace mlir::vitattn {
@@ -20,6 +21,8 @@ double roundTo(Type element, double value);
 /// Reads a .npy file in either order and byte order. Floats of any width are
 /// rounded to `element`. NumPy has no bf16, so that is written as float32.
 FailureOr<reference::Tensor> readNpy(StringRef path, Type element);
+FailureOr<reference::Tensor> parseNpy(Location loc, StringRef data,
+                                      Type element);
 void writeNpy(raw_ostream &os, const reference::Tensor &tensor, Type element);
 
 } // namespace mlir::vitattn
