@@ -294,7 +294,8 @@ static auto chain(Combine combine) {
   return [combine](Node &n) {
     Value result = n[0];
     for (auto [index, next] : llvm::enumerate(getOperands(n, n.size())))
-      result = index == 0 ? next : combine(n.b, result, next);
+      if (!n.b.budget.isSpent())
+        result = index == 0 ? next : combine(n.b, result, next);
     n.give(result);
   };
 }

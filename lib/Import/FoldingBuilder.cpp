@@ -189,8 +189,9 @@ std::optional<double> FoldingBuilder::getSplat(Value tensor) {
 }
 
 Value FoldingBuilder::findRoot(Value tensor) {
+  constexpr int64_t kStepsPerView = 8;
   while (auto view = tensor.getDefiningOp<ViewOpInterface>()) {
-    budget.spend(4);
+    budget.spend(kStepsPerView);
     tensor = view->getOperand(0);
   }
   return tensor;

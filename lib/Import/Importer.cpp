@@ -67,8 +67,16 @@ std::optional<Item> Importer::lookup(StringRef name) {
                            Budget::kObjectSteps);
     return mustStop() ? std::nullopt : found->second;
   }
-  report("nothing before this point gives a value to '" + name +
-         "'; if it is an optional output of a node, export without using it");
+  if (auto owner = withheld.find(name); owner != withheld.end()) {
+    Location user = builder.getLoc();
+    builder.setLoc(owner->second);
+    report("its optional output '" + name +
+           "' is not supported; export without using it");
+    builder.setLoc(user);
+  } else {
+    report("nothing before this point gives a value to '" + name +
+           "'; the model is damaged, so export it again");
+  }
   return std::nullopt;
 }
 
@@ -175,6 +183,8 @@ void Importer::importNode(const onnx::NodeProto &proto) {
       scopes.back()[name] = node.outputs[index];
     else if (node.outputs.empty() && hasFailed)
       scopes.back()[name] = std::nullopt;
+    else
+      withheld.insert_or_assign(name, builder.getLoc());
   }
 }
 

@@ -59,6 +59,8 @@ private:
   Handlers handlers;
   llvm::StringMap<const onnx::FunctionProto *> functions;
   std::vector<Scope> scopes;
+  /// The outputs that nodes name but do not give, and those nodes.
+  llvm::StringMap<Location> withheld;
   /// The messages so far; a loop's body reports each problem only once.
   llvm::StringSet<> reported;
   llvm::StringSet<> missingFiles;

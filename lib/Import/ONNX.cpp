@@ -108,6 +108,11 @@ static Item convertInput(GraphBuilder &b, Value input) {
 static Value convertOutput(GraphBuilder &b, const Item &item,
                            const onnx::ValueInfoProto &output) {
   int32_t declared = output.type().tensor_type().elem_type();
+  if (item.isEmpty()) {
+    b.emitError() << "the output '" << output.name() << "' has no elements; "
+                  << "export without it";
+    return nullptr;
+  }
   if (!item.value || item.isInteger || declared == onnx::TensorProto::DOUBLE) {
     b.emitError() << "the output '" << output.name() << "' is not a tensor of "
                   << "float32, float16, bfloat16 or bool; export without it";

@@ -3,6 +3,8 @@
 #include "Node.h"
 #include "Scalar.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
@@ -75,6 +77,8 @@ static void importReduce(Node &n) {
     return;
 
   StringRef kind = StringRef(n.proto.op_type()).drop_front(strlen("Reduce"));
+  if (n[0] && getElementTypeOrSelf(n[0]).isInteger(1))
+    return n.fail("booleans cannot be reduced; cast them to float32 first");
   if (kind != "Prod")
     n.getNumbers(0);
   if (kind == "Mean" || kind == "L2")

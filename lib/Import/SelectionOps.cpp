@@ -249,7 +249,7 @@ static void importSplit(Node &n) {
   std::optional<SmallVector<int64_t>> sizes = n.getIntegers("split", 1);
   std::optional<int64_t> total = axis ? n.getFixed(n.getShape(0)[*axis]) : 0;
   int64_t count = n.proto.output_size(), start = 0;
-  if (n.hasFailed() || count == 0)
+  if (count == 0 || !n.canFold(count, Budget::kOpSteps / 2))
     return;
   if (n.getInt("num_outputs", count) != count ||
       (!sizes->empty() && llvm::size(*sizes) != count))

@@ -59,13 +59,20 @@ static void interpretIfSmall(func::FuncOp function) {
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   static const std::string path = makeFolder();
-  MLIRContext context(MLIRContext::Threading::DISABLED);
+  // A context takes longer to make than a model to import, but it only grows.
+  constexpr int kRunsPerContext = 500;
+  static std::optional<MLIRContext> context;
+  if (static int64_t runs = 0; runs++ % kRunsPerContext == 0) {
+    context.emplace(MLIRContext::Threading::DISABLED);
+    context->printOpOnDiagnostic(false);
+  }
   std::string errors;
-  context.getDiagEngine().registerHandler(
-      [&](Diagnostic &diagnostic) { errors += diagnostic.str() + "\n"; });
+  ScopedDiagnosticHandler collect(&*context, [&](Diagnostic &diagnostic) {
+    errors += diagnostic.str() + "\n";
+  });
 
   OwningOpRef<ModuleOp> module =
-      importONNX(&context,
+      importONNX(&*context,
                  llvm::MemoryBuffer::getMemBufferCopy(
                      llvm::toStringRef(ArrayRef(data, size))),
                  path, /*bindings=*/{}, kLimits);

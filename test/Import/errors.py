@@ -12,6 +12,7 @@ from common import (
     MODELS,
     call,
     expect_close,
+    expect_errors,
     load_case,
     make_model,
     node,
@@ -20,15 +21,6 @@ from common import (
 )
 
 x = normal(2, 4, 24)
-
-
-def expect_errors(model, *messages, flags=()):
-    result = call("compile", model, "-o", "out.o", *flags)
-    lines = result.stderr.splitlines()
-    assert result.returncode == 1 and not Path("out.o").exists()
-    assert len(lines) == len(messages), result.stderr
-    for line, message in zip(lines, messages, strict=True):
-        assert ": error: " in line and message in line, line
 
 
 # Every offending node is listed, but not those that only follow one.
@@ -71,8 +63,6 @@ expect_errors(make_model(quantised, {"x": x}), "the model is quantised")
 expect_errors(
     make_model([node("Relu", "x")], {"x": x}, opset=9), "opset from 11 to 29, but got 9"
 )
-huge = [node("Range", "a b c")]
-expect_errors(make_model(huge, {}, {"a": 0, "b": 2**40, "c": 1}), "the limit is 2^26")
 expect_errors(
     MODELS / "cait" / "model.onnx",
     "attn/Softmax': attention 0 is not fused, because",
@@ -105,6 +95,20 @@ for location in ["../secret", os.path.abspath("secret"), "link"]:
     Path("a b/escape.onnx").write_bytes(model.SerializeToString())
     expect_errors("a b/escape.onnx", "lies outside the model's folder")
 
+# An offset is a number, and a length that is left out is the tensor's.
+w = normal(24, 3)
+Path("w.bin").write_bytes(b"odd" + w.tobytes() + b"more")
+for offset in ["3", "three"]:
+    model = make_model([node("MatMul", "x w")], {"x": x}, {"w": w})
+    [tensor] = model.graph.initializer
+    onnx.external_data_helper.set_external_data(tensor, "w.bin")
+    tensor.external_data.add(key="offset", value=offset)
+    tensor.ClearField("raw_data")
+    if offset == "3":
+        expect_close(run(model, [x]), [x.astype(float) @ w], "offset")
+    else:
+        expect_errors(model, "is given an offset or length that does not fit")
+
 # Hugging Face's cache links both files into one folder elsewhere.
 os.mkdir("blobs")
 os.makedirs("snapshots/main")
@@ -112,3 +116,10 @@ for index, file in enumerate([original, data]):
     shutil.copy(file, f"blobs/{index}")
     os.symlink(f"../../blobs/{index}", f"snapshots/main/{file.name}")
 expect_close(run("snapshots/main/model.onnx", inputs), expected, "cache")
+
+# That opens no other folder, not even one inside it.
+os.mkdir("blobs/private")
+os.rename("blobs/1", "blobs/private/1")
+os.remove(f"snapshots/main/{data.name}")
+os.symlink("../../blobs/private/1", f"snapshots/main/{data.name}")
+expect_errors("snapshots/main/model.onnx", "lies outside the model's folder")

@@ -1,5 +1,6 @@
 """Builds small ONNX models and runs the tools on them, in the current folder."""
 
+import itertools
 import json
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ from onnx import helper
 
 MODELS = Path(__file__).parent / "models"
 generator = np.random.default_rng(0)
+numbers = itertools.count()
 
 
 def normal(*shape):
@@ -44,12 +46,25 @@ def make_model(nodes, inputs, constants=None, opset=23, shapes=None, output=1):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
 
 
-def call(tool, model, *flags):
+def call(tool, model, *flags, **options):
     if isinstance(model, onnx.ModelProto):
-        onnx.save(model, "model.onnx")
-        model = "model.onnx"
+        # Each model keeps its file, as a seed for the fuzzer.
+        path = Path(f"model_{next(numbers)}.onnx")
+        path.write_bytes(model.SerializeToString())
+        model = path
     command = [f"vitattn-{tool}", model, *flags]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command, capture_output=True, text=True, check=False, **options
+    )
+
+
+def expect_errors(model, *messages, flags=(), **options):
+    result = call("compile", model, "-o", "out.o", *flags, **options)
+    lines = result.stderr.splitlines()
+    assert result.returncode == 1 and not Path("out.o").exists(), result.stderr
+    assert len(lines) == len(messages), result.stderr
+    for line, message in zip(lines, messages, strict=True):
+        assert ": error: " in line and message in line, line
 
 
 def run(model, inputs, *flags):
