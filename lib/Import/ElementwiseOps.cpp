@@ -36,7 +36,7 @@ static SmallVector<Value> getOperands(Node &n, size_t count) {
 
 /// Applies `function` to the first one or two inputs, which are constants.
 static void fold(Node &n, function_ref<double(double, double)> function,
-                 bool givesBooleans = false, int64_t stepsEach = 6) {
+                 bool givesBooleans = false) {
   // The graph knows how shapes broadcast.
   auto join = [&](ValueRange pair) {
     return n.b.elementwise(pair, [](ValueRange x) { return x[0]; });
@@ -52,7 +52,7 @@ static void fold(Node &n, function_ref<double(double, double)> function,
   }
   ArrayRef<int64_t> shape = cast<ShapedType>(join(inputs).getType()).getShape();
   const Tensor *lhs = n.b.evaluate(inputs[0]), *rhs = n.b.evaluate(inputs[1]);
-  if (!n.canFold(shape, stepsEach))
+  if (!n.canFold(shape, Budget::kObjectSteps / 2))
     return;
 
   Tensor result = lhs->broadcast(shape), others = rhs->broadcast(shape);
@@ -137,7 +137,7 @@ static auto withSizes(std::function<void(Node &)> handler,
             n.failNotFixed("the result for " + lhs.str() + " and " + rhs.str());
           return n.toElement(result.value_or(0));
         },
-        givesBooleans, Budget::kObjectSteps);
+        givesBooleans);
   };
 }
 

@@ -5,6 +5,7 @@
 #include "vitattn/Reference/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <bit>
@@ -111,15 +112,21 @@ bool FoldingBuilder::isConstant(Value tensor) {
   return constants.contains(tensor);
 }
 
-/// Returns a bound on the steps that the interpreter takes for `op`.
+/// Returns the steps that the interpreter takes for `op`, its copies included.
 static int64_t countSteps(Operation *op) {
   auto count = [](Value tensor) {
     return cast<ShapedType>(tensor.getType()).getNumElements();
   };
   int64_t results = count(op->getResult(0));
-  if (auto elementwise = dyn_cast<ElementwiseOp>(op))
-    return results *
-           (op->getNumOperands() + llvm::range_size(elementwise.getOps()) - 1);
+  if (auto elementwise = dyn_cast<ElementwiseOp>(op)) {
+    int64_t each = op->getNumOperands();
+    for (Operation &scalar : elementwise.getBody().front().without_terminator())
+      each += isa<arith::CmpFOp, math::ExpOp, math::LogOp, math::TanhOp,
+                  math::ErfOp>(scalar)
+                  ? 6
+                  : 1;
+    return results * each;
+  }
   if (isa<LinearOp, MatmulOp>(op)) {
     // Both factors are broadcast, and then multiplied in vectors.
     constexpr int64_t kProductsPerStep = 8;
@@ -132,8 +139,8 @@ static int64_t countSteps(Operation *op) {
            results * depth / kProductsPerStep;
   }
   if (isa<SoftmaxOp, LayerNormOp, ReduceOp>(op))
-    return 3 * count(op->getOperand(0));
-  return results;
+    return 8 * count(op->getOperand(0));
+  return isa<arith::ConstantOp>(op) ? results : 2 * results;
 }
 
 const Tensor *FoldingBuilder::evaluate(Value tensor) {

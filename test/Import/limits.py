@@ -50,8 +50,8 @@ STEPS = "take more than 536870912 steps"
 refuse([node("Range", "a b c")], "the limit is 2^26", a=0, b=2**40, c=1)
 square = node("Expand", "one s", "e")
 refuse([square, node("MatMul", "e e")], STEPS, one=one, s=[2**13] * 2)
-nodes = [square, node("Sum", "e " * 100)]
-refuse(nodes, STEPS, one=one, s=[2**13] * 2)
+nodes = [node("Range", "a b c", "r"), node("Sum", "r " * 1000)]
+refuse(nodes, STEPS, a=one, b=one * 2**20, c=one)
 refuse([square, node("SplitToSequence", "e")], STEPS, one=one, s=[2**26])
 growing = loop([node("SequenceInsert", "a x", "b")], "list")
 refuse([node("SequenceEmpty", "", "list"), growing], STEPS)
