@@ -111,11 +111,12 @@ static LogicalResult summarizeAttentions(func::FuncOp function,
   bool isAcceptable = true;
   for (const AttentionSite &site : findAttentionSites(function)) {
     auto softmax = dyn_cast<SoftmaxOp>(site.op);
-    StringRef reason = softmax ? explainNotFused(softmax) : "";
+    std::string reason = softmax ? explainNotFused(softmax).str() : "";
     if (auto attention = dyn_cast<AttentionOp>(site.op);
         attention && compiled.isForGPU &&
         attention.hasHeadsAbove(GPU::kMaxHeadSize))
-      reason = "a GPU needs a fixed head size of at most 256";
+      reason = "a GPU needs a fixed head size of at most " +
+               std::to_string(GPU::kMaxHeadSize);
     if (!reason.empty() && options.requireFusion) {
       emitError(site.op->getLoc())
           << "attention " << compiled.attentions.size()
@@ -125,7 +126,7 @@ static LogicalResult summarizeAttentions(func::FuncOp function,
     }
     compiled.attentions.push_back({site.op->getLoc(), site.batch, site.heads,
                                    site.queries, site.keys, site.headSize,
-                                   reason.str()});
+                                   reason});
   }
   return success(isAcceptable);
 }

@@ -8,20 +8,10 @@ using namespace mlir::vitattn::importer;
 
 /// Returns the shape that `inputs` broadcast to, if they do.
 static std::optional<Shape> getCommonShape(ArrayRef<Value> inputs) {
-  Shape common;
-  for (Value input : inputs) {
-    if (!input)
-      return std::nullopt;
-    Shape shape = getShape(input);
-    if (shape.size() > common.size())
-      std::swap(shape, common);
-    for (auto [into, size] :
-         llvm::zip(llvm::reverse(common), llvm::reverse(shape))) {
-      if (into != size && into != 1 && size != 1)
-        return std::nullopt;
-      into = into == 1 ? size : into;
-    }
-  }
+  std::optional<Shape> common = Shape();
+  for (Value input : inputs)
+    common = common && input ? broadcastShapes(*common, getShape(input))
+                             : std::nullopt;
   return common;
 }
 

@@ -279,8 +279,8 @@ std::optional<Placement> ProgramBuilder::placeInConcat(OpResult result) {
     return std::nullopt;
   Shape shape = getShape(result);
   Layout view = getViewLayout(part).value_or(Layout::getDense(shape));
-  std::optional<Layout> storage = view.invert(shape);
-  if (!storage || !view.isPermutationOf(getElementCount(shape)))
+  std::optional<Layout> storage = view.invertPermutation(shape);
+  if (!storage)
     return std::nullopt;
   Placement target = getPart(*part.use_begin());
   storage = storage->compose(target.layout);

@@ -76,10 +76,9 @@ void Library::check(int status) const {
   throw nb::python_error();
 }
 
-void Library::destroyIdleContexts() {
+Library::~Library() {
   for (runtime::Context *context : idleContexts)
     destroy(context);
-  idleContexts.clear();
 }
 
 std::pair<void *, nb::capsule> Library::allocate(size_t bytes) const {
@@ -100,9 +99,6 @@ std::pair<void *, nb::capsule> Library::allocate(size_t bytes) const {
 }
 
 void Library::run(void *const *tensors, const int64_t *sizes) {
-  // The child of a fork has none of its contexts' threads.
-  if (pid_t current = getpid(); std::exchange(process, current) != current)
-    destroyIdleContexts();
   runtime::Context *context = nullptr;
   if (!idleContexts.empty()) {
     context = idleContexts.back();

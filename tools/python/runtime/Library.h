@@ -18,7 +18,7 @@ class Library {
 public:
   Library(const std::string &path, std::string weightsPath, int threads,
           int device);
-  ~Library() { destroyIdleContexts(); }
+  ~Library();
 
   /// The GPU's number, or `Array::kHost`.
   int getDevice() const { return gpu ? device : Array::kHost; }
@@ -33,7 +33,6 @@ private:
   template <typename Function>
   void bind(Function *&function, const std::string &symbol);
   void check(int status) const;
-  void destroyIdleContexts();
 
   std::unique_ptr<void, int (*)(void *)> handle;
   std::string weightsPath;
@@ -50,7 +49,6 @@ private:
   /// A call takes one of these, or creates another. The GIL is their only lock,
   /// so a fork finds none held, and loses just the contexts that were busy.
   std::vector<runtime::Context *> idleContexts;
-  pid_t process = 0;
 };
 
 } // namespace mlir::vitattn::python

@@ -163,9 +163,8 @@ static LogicalResult verifyFusedBody(exec::KernelOpInterface kernel,
   Region &body = kernel->getRegion(0);
   Type f32 = Float32Type::get(body.getContext());
   SmallVector<Type> types(extras + 1, f32);
-  for (auto [type, argument] :
-       llvm::drop_begin(llvm::zip(types, body.getArguments())))
-    if (isElementType(argument.getType()))
+  for (auto [type, argument] : llvm::zip(types, body.getArguments()))
+    if (argument.getArgNumber() > 0 && isElementType(argument.getType()))
       type = argument.getType();
   return failure(failed(verifyScalarRegion(body, types, f32)) ||
                  failed(verifyStorage(kernel)));

@@ -9,10 +9,9 @@ using namespace mlir::vitattn::exec;
 /// Returns where the elements that `view` reaches in a buffer lie in the
 /// row-major tensor that fills the buffer as `storage`.
 static std::optional<Layout> findIn(const Layout &view, const Layout &storage) {
-  Extent count = getElementCount(storage.getShape());
-  if (!storage.isPermutationOf(count))
-    return std::nullopt;
-  return view.compose(*storage.invert(count));
+  std::optional<Layout> inverse =
+      storage.invertPermutation(getElementCount(storage.getShape()));
+  return inverse ? view.compose(*inverse) : std::nullopt;
 }
 
 std::optional<LayerParts>

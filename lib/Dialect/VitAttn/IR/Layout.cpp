@@ -91,9 +91,10 @@ bool Layout::fitsIn(const Extent &count) const {
   return room.isNonNegative();
 }
 
-bool Layout::isPermutationOf(const Extent &count) const {
-  return offset.isZero() && getElementCount(getShape()) == count &&
-         invert(count);
+std::optional<Layout> Layout::invertPermutation(ArrayRef<Extent> shape) const {
+  if (!offset.isZero() || getElementCount(getShape()) != getElementCount(shape))
+    return std::nullopt;
+  return invert(shape);
 }
 
 Layout Layout::transpose(ArrayRef<int64_t> permutation) const {

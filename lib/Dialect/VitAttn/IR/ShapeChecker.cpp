@@ -56,20 +56,30 @@ LogicalResult ShapeChecker::axis(int64_t axis, ArrayRef<Extent> shape) {
          << "be in [" << -rank << ", " << rank - 1 << "], but got " << axis;
 }
 
-LogicalResult ShapeChecker::broadcast(Shape &shape, ArrayRef<Extent> other,
-                                      const Twine &what) {
-  Shape result = shape;
-  if (other.size() > result.size())
-    result.insert(result.begin(), other.size() - result.size(), 1);
+std::optional<Shape> vitattn::broadcastShapes(ArrayRef<Extent> lhs,
+                                              ArrayRef<Extent> rhs,
+                                              ShapeChecker::Unifier same) {
+  Shape result(lhs);
+  if (rhs.size() > result.size())
+    result.insert(result.begin(), rhs.size() - result.size(), 1);
   for (auto [into, size] :
-       llvm::zip(llvm::reverse(result), llvm::reverse(other))) {
+       llvm::zip(llvm::reverse(result), llvm::reverse(rhs))) {
     if (into == 1)
       into = size;
     else if (size != 1 && !same(size, into))
-      return expected(what) << "broadcast with " << toString(shape)
-                            << ", but got " << toString(other);
+      return std::nullopt;
   }
-  shape = result;
+  return result;
+}
+
+LogicalResult ShapeChecker::broadcast(Shape &shape, ArrayRef<Extent> other,
+                                      const Twine &what) {
+  std::optional<Shape> result =
+      broadcastShapes(shape, other, std::bind_front(&ShapeChecker::same, this));
+  if (!result)
+    return expected(what) << "broadcast with " << toString(shape)
+                          << ", but got " << toString(other);
+  shape = *result;
   return success();
 }
 

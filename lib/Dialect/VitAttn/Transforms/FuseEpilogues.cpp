@@ -43,8 +43,8 @@ static LogicalResult fuseEpilogue(Op op, PatternRewriter &rewriter) {
     return failure();
   Shape shape = getShape(result);
   Layout view = getViewLayout(product).value_or(Layout::getDense(shape));
-  std::optional<Layout> inverse = view.invert(shape);
-  if (!inverse || !view.isPermutationOf(getElementCount(shape)))
+  std::optional<Layout> inverse = view.invertPermutation(shape);
+  if (!inverse)
     return failure();
 
   rewriter.setInsertionPoint(consumer);

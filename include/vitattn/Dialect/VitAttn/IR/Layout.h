@@ -71,7 +71,9 @@ public:
   /// Returns true only if every position is below `count`.
   bool fitsIn(const Extent &count) const;
   /// Returns true if each position below `count` is reached exactly once.
-  bool isPermutationOf(const Extent &count) const;
+  bool isPermutationOf(const Extent &count) const {
+    return invertPermutation(count).has_value();
+  }
 
   /// Dimension `i` of the result is dimension `permutation[i]` of this layout.
   Layout transpose(ArrayRef<int64_t> permutation) const;
@@ -97,6 +99,8 @@ public:
   /// a storage for that tensor in which the view's elements are contiguous and
   /// in order. For a view that is a permutation, this is its inverse.
   std::optional<Layout> invert(ArrayRef<Extent> shape) const;
+  /// The same, only for a view that reaches each element exactly once.
+  std::optional<Layout> invertPermutation(ArrayRef<Extent> shape) const;
 
   Layout
   substitute(function_ref<std::optional<Extent>(StringRef)> lookup) const;

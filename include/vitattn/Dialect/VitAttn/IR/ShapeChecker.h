@@ -53,6 +53,11 @@ private:
   Unifier unify;
 };
 
+/// Returns what two shapes broadcast to, if they do.
+std::optional<Shape>
+broadcastShapes(ArrayRef<Extent> lhs, ArrayRef<Extent> rhs,
+                ShapeChecker::Unifier same = std::equal_to());
+
 /// Checks that a tensor type is within the limits above.
 LogicalResult verifyTensorType(Type type,
                                function_ref<InFlightDiagnostic()> emitError);
