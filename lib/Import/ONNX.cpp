@@ -55,19 +55,22 @@ static LogicalResult verifyInput(Type type, Location loc) {
 static LogicalResult addArguments(func::FuncOp function,
                                   const onnx::GraphProto &graph,
                                   ArrayRef<std::string> bindings) {
-  constexpr int kMaxTensors = 10'000;
+  constexpr size_t kMaxTensors = 10'000;
   Builder b(function);
   llvm::StringSet<> weights;
   for (const onnx::TensorProto &tensor : graph.initializer())
     weights.insert(tensor.name());
-  for (const onnx::ValueInfoProto &input : graph.input()) {
-    if (weights.contains(input.name()))
-      continue;
+  auto inputs = llvm::make_filter_range(
+      graph.input(), [&](const onnx::ValueInfoProto &input) {
+        return !weights.contains(input.name());
+      });
+  if (llvm::range_size(inputs) + graph.output_size() > kMaxTensors)
+    return emitError(function.getLoc())
+           << "the model has more than " << kMaxTensors
+           << " inputs and outputs; join some of them";
+  for (const onnx::ValueInfoProto &input : inputs) {
     Location loc = NameLoc::get(
         b.getStringAttr("the input '" + input.name() + "'"), function.getLoc());
-    if (function.front().getNumArguments() + graph.output_size() >= kMaxTensors)
-      return emitError(loc) << "the model has more than " << kMaxTensors
-                            << " inputs and outputs; join some of them";
     const onnx::TypeProto::Tensor &tensor = input.type().tensor_type();
     Type element = getElementType(b.getContext(), tensor.elem_type());
     if (!tensor.has_shape())

@@ -221,7 +221,7 @@ void Mutator::append(onnx::ModelProto &first, const onnx::ModelProto &second) {
       rename(&name);
     for (std::string &name : *node.mutable_input()) {
       rename(&name);
-      if (getBelow(2 * node.input_size()) == 0)
+      if (getBelow(2 * size_t(node.input_size())) == 0)
         name = pick(names);
     }
   }

@@ -2,6 +2,8 @@
 //
 // Stands in for a compiled model with three cache lines of weights. The input
 // is the damage: it gives the file's length, and the bits to flip in it.
+// The checksum is no defence against damage that is designed to cancel, so a
+// report with several words changed need not be a fault.
 //
 //===----------------------------------------------------------------------===//
 

@@ -115,7 +115,9 @@ expect_close(run(model, [x]), [x[:, :, 1::2]], "as_strided")
 for wrong in [within + 2, within[::-1], within**2 % 15]:
     model = make_model(nodes, {"x": x}, constants | {"within": wrong}, shapes=batched)
     expect_errors(model, "fix the run-time size with --dim=b=N")
-model = make_model([*count, node("Cast", "r", to=1)], {"x": x}, counting, shapes=batched)
+model = make_model(
+    [*count, node("Cast", "r", to=1)], {"x": x}, counting, shapes=batched
+)
 expect_errors(model, "Range 'r': a range over a run-time size is used as data")
 
 # `x[:, 1:, 1:4] = z`, likewise, at a run-time batch and at a fixed one.

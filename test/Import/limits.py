@@ -90,6 +90,9 @@ Path("wide.onnx").write_bytes(field(7, field(1, b"") * (10**7 + 1)))
 expect_refusal("wide.onnx", "more than 10000000 nodes, names and attributes")
 os.remove("wide.onnx")
 
+many = " ".join(f"y{index}" for index in range(10_000))
+refuse([node("Split", "x", many)], "more than 10000 inputs and outputs")
+
 # The list of errors ends too.
 nodes = [node("Atan", "x", f"y{index}") for index in range(150)]
 expect_refusal(make_model(nodes, {"x": x}), *["this op is not supported"] * 100)
