@@ -33,6 +33,11 @@ public:
     ++nodes;
     return !isSpent();
   }
+  /// Work that may be left to run time leaves room for work that may not.
+  bool canSpare(int64_t count) const {
+    return count <= kOpSteps ||
+           steps + double(count) <= 0.75 * double(limits.steps);
+  }
   bool isSpent() const {
     return nodes > limits.nodes || steps > double(limits.steps);
   }

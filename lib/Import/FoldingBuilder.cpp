@@ -143,20 +143,23 @@ static int64_t countSteps(Operation *op) {
   return isa<arith::ConstantOp>(op) ? results : 2 * results;
 }
 
-const Tensor *FoldingBuilder::evaluate(Value tensor) {
+const Tensor *FoldingBuilder::evaluate(Value tensor, bool mayWait) {
   if (!isConstant(tensor))
     return nullptr;
   // All is paid for first, so that a refusal comes at once.
   SetVector<Operation *> missing;
   if (!values.contains(tensor))
     missing.insert(tensor.getDefiningOp());
+  int64_t steps = cast<ShapedType>(tensor.getType()).getNumElements();
   for (size_t next = 0; next < missing.size(); ++next) {
-    budget.spend(countSteps(missing[next]));
+    steps =
+        std::min(steps + countSteps(missing[next]), 2 * budget.limits.steps);
+    budget.spend(missing[next]->getNumOperands(), Budget::kObjectSteps);
     for (Value operand : missing[next]->getOperands())
       if (!values.contains(operand))
         missing.insert(operand.getDefiningOp());
   }
-  if (!budget.spend(cast<ShapedType>(tensor.getType()).getNumElements()))
+  if ((mayWait && !budget.canSpare(steps)) || !budget.spend(steps))
     return nullptr;
 
   SmallVector<Operation *> ordered = missing.takeVector();
@@ -189,7 +192,7 @@ std::optional<double> FoldingBuilder::getSplat(Value tensor) {
       bytes &&
       bytes->drop_front(sizeof(float)) != bytes->drop_back(sizeof(float)))
     return std::nullopt;
-  const Tensor *value = evaluate(root);
+  const Tensor *value = evaluate(root, /*mayWait=*/true);
   if (value && !std::isnan(value->values[0]) && llvm::all_equal(value->values))
     known->second = value->values[0];
   return known->second;
@@ -274,9 +277,11 @@ LogicalResult FoldingBuilder::finish() {
                              "the size with --dim=NAME=N");
     if (!result.use_empty() && isConstant(result) &&
         (!isWeight(result) || fromSizes.contains(result))) {
-      const Tensor *value = evaluate(result);
-      if (!value)
+      const Tensor *value = evaluate(result, /*mayWait=*/true);
+      if (budget.isSpent())
         return mlir::emitError(op.getLoc(), budget.getProblem());
+      if (!value)
+        continue;
       setLoc(op.getLoc());
       setInsertionPointAfter(&op);
       result.replaceAllUsesWith(

@@ -60,8 +60,9 @@ public:
   void classifyNewOps();
   bool isConstant(Value tensor);
   /// Returns the value of a constant, and pays for reading it once. Returns
-  /// null for any other tensor, and once the budget is spent.
-  const Tensor *evaluate(Value tensor);
+  /// null for any other tensor, and once the budget is spent. If `mayWait`,
+  /// a constant that the budget cannot spare is left to run time.
+  const Tensor *evaluate(Value tensor, bool mayWait = false);
   /// Returns the value of a constant whose elements are all one number.
   std::optional<double> getSplat(Value tensor);
 
@@ -78,8 +79,8 @@ public:
   static bool isSymbolic(double element);
   bool hasSymbols(Value tensor);
 
-  /// Replaces each computed constant that run-time ops read by its value, and
-  /// removes all that nothing reads.
+  /// Replaces each computed constant that run-time ops read by its value, as
+  /// far as the budget goes, and removes all that nothing reads.
   LogicalResult finish();
 
 private:

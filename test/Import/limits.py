@@ -8,7 +8,7 @@ import resource
 from pathlib import Path
 
 import numpy as np
-from common import declare, expect_errors, make_model, node, normal
+from common import declare, expect_errors, get_report, make_model, node, normal, run
 from onnx import helper
 
 x, flag, one = normal(2, 3), np.array(True), np.float32(1)
@@ -49,12 +49,17 @@ refuse(nodes, "multiplies more than 12 run-time sizes", {"x": ["b", 3]})
 STEPS = "take more than 536870912 steps"
 refuse([node("Range", "a b c")], "the limit is 2^26", a=0, b=2**40, c=1)
 square = node("Expand", "one s", "e")
-refuse([square, node("MatMul", "e e")], STEPS, one=one, s=[2**13] * 2)
-nodes = [node("Range", "a b c", "r"), node("Sum", "r " * 1000)]
+product = [square, node("MatMul", "e e", "p"), node("ReduceMax", "p", "m")]
+refuse([*product, node("Floor", "m")], STEPS, one=one, s=[2**11] * 2)
+nodes = [node("Range", "a b c", "r"), node("Sum", "r " * 1000, "t"), node("Floor", "t")]
 refuse(nodes, STEPS, a=one, b=one * 2**20, c=one)
 refuse([square, node("SplitToSequence", "e")], STEPS, one=one, s=[2**26])
 growing = loop([node("SequenceInsert", "a x", "b")], "list")
 refuse([node("SequenceEmpty", "", "list"), growing], STEPS)
+
+# A constant whose value is not needed to import the model waits for run time.
+model = make_model(product, {}, {"one": one, "s": [2**11] * 2})
+assert get_report(model)["flops"] == 2**34 and run(model, [])[0] == 2**11
 
 # Loop trips, nodes and nesting.
 NODES = "more than 200000 nodes and loop trips"
