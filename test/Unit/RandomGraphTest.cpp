@@ -63,6 +63,22 @@ TEST(RandomGraphs, JudgeAllowsOnlyNoiseAroundATrueZero) {
   EXPECT_GT(judge(m, "f32", makeTensor({3, 1}, 1e-4)).excess, 1);
 }
 
+TEST(RandomGraphs, JudgeAllowsErrorsThatNoOperandExplains) {
+  Model norm;
+  norm.setResults(
+      norm.layerNorm(norm.input(makeTensor({2}, {14.212836, 14.033292})), 0));
+  EXPECT_LE(judge(norm, "f32", norm.run(getModes().front())).excess, 1);
+
+  // With zero queries, only the exponential rounds.
+  Model m;
+  Value keys = m.input(Random(1).tensor({64, 16}));
+  Value weights =
+      m.softmax(m.add(m.matmul(m.input(Tensor({64, 16})), keys, true),
+                      m.input(Random(2).tensor({64}))));
+  m.setResults({m.matmul(weights, keys), weights});
+  EXPECT_LE(judge(m, "i16", m.run(getNarrowModes("i16")[0])).excess, 1);
+}
+
 TEST(RandomGraphs, JudgeAllowsNoErrorInMovingData) {
   Model m;
   m.setResults(m.transpose(m.input(makeTensor({2, 2}, 1)), {1, 0}));
