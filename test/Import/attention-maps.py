@@ -62,6 +62,21 @@ for form in ["mean", "class"]:
     expected = FORMS[form](scores / scores.sum(-1, keepdims=True))
     expect_close(run(model, [x], *flags)[1:], [expected], form)
 
+# A query that the mask leaves no key has zeros in every form, whether the heads
+# share the mask or not.
+small = normal(2, 3, 4, 8)
+for heads in [1, 3]:
+    mask = normal(2, heads, 4, 4) > 0
+    mask[0, 0, 0] = mask[1, -1, 2] = False
+    data = {"x": small, "m": mask}
+    masked = make_model([node("Attention", "x x x m")], data)
+    scores = np.exp(small.astype(float) @ small.swapaxes(-1, -2) / 8**0.5) * mask
+    weights = scores / np.maximum(scores.sum(-1, keepdims=True), 1e-300)
+    for form, reduce in FORMS.items():
+        flags = ["--attention-maps=0", f"--attention-map-form={form}"]
+        outputs = run(masked, list(data.values()), *flags, "--require-fusion")
+        expect_close(outputs, [weights @ small, reduce(weights)], form)
+
 result = call("compile", model, "--report", "--attention-maps=1")
 assert result.returncode == 1
 assert "all, last or numbers from 0 to 0, but got '1'" in result.stderr

@@ -10,6 +10,8 @@
 #include "vitattn/Dialect/VitAttn/IR/GraphBuilder.h"
 #include "vitattn/Dialect/VitAttn/Transforms/AttentionSites.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -40,17 +42,66 @@ static FailureOr<SmallVector<size_t>> parseBlocks(Location loc, StringRef text,
   return blocks;
 }
 
+/// Returns the op that zeroes whole rows of the attention's output, or null.
+/// ONNX's Attention does so for a query that its mask leaves no key.
+static ElementwiseOp findRowGuard(const AttentionSite &site) {
+  for (Operation *product : site.weights.getUsers()) {
+    auto guard = dyn_cast_if_present<ElementwiseOp>(
+        isa<MatmulOp>(product) ? getOnlyUser(product->getResult(0)) : nullptr);
+    if (!guard || guard->getNumOperands() != 2 ||
+        guard->getOperand(0) != product->getResult(0) ||
+        guard.getType() != product->getResult(0).getType())
+      continue;
+    Shape rows = getShape(guard->getOperand(1));
+    Block &body = guard.getBody().front();
+    auto select = body.back().getOperand(0).getDefiningOp<arith::SelectOp>();
+    if ((rows.empty() || rows.back() == 1) && select &&
+        select.getFalseValue() == body.getArgument(0) &&
+        body.getArgument(0).hasOneUse() &&
+        matchPattern(select.getTrueValue(), m_AnyZeroFloat()) &&
+        getElementCount(ArrayRef<Extent>(getShape(guard)).drop_back()) ==
+            site.batch * site.heads * site.queries)
+      return guard;
+  }
+  return nullptr;
+}
+
 static Value createMap(GraphBuilder &b, const AttentionSite &site,
                        StringRef form) {
-  Value full = b.reshape(site.weights,
-                         {site.batch, site.heads, site.queries, site.keys});
-  if (form == "mean")
-    return b.reshape(b.reduce(full, 1, Reduction::Mean),
-                     {site.batch, site.queries, site.keys});
-  if (form == "class")
-    return b.reshape(b.slice(full, 2, 0, 1),
-                     {site.batch, site.heads, site.keys});
-  return full;
+  Value map = b.reshape(site.weights,
+                        {site.batch, site.heads, site.queries, site.keys});
+  // The guard applies as late as it can, so that the map can still be narrowed.
+  ElementwiseOp guard = findRowGuard(site);
+  Value rows;
+  if (guard) {
+    Shape shape = getShape(guard);
+    shape.back() = 1;
+    rows = b.reshape(b.broadcast(guard->getOperand(1), shape),
+                     {site.batch, site.heads, site.queries, 1});
+  }
+  auto applyGuard = [&] {
+    if (rows)
+      map =
+          b.elementwise({map, std::exchange(rows, nullptr)}, [&](ValueRange x) {
+            return inlinePointwise(b, guard, x);
+          });
+    return map;
+  };
+
+  if (form == "full")
+    return applyGuard();
+  if (form == "class") {
+    map = b.slice(map, 2, 0, 1);
+    rows = b.slice(rows, 2, 0, 1);
+    return b.reshape(applyGuard(), {site.batch, site.heads, site.keys});
+  }
+  if (std::optional<Layout> layout =
+          rows ? getLayoutInRoot(rows) : std::nullopt;
+      !layout || !(*layout)[1].isUniform())
+    applyGuard();
+  map = b.reduce(map, 1, Reduction::Mean);
+  rows = b.slice(rows, 1, 0, 1);
+  return b.reshape(applyGuard(), {site.batch, site.queries, site.keys});
 }
 
 namespace {
