@@ -201,8 +201,10 @@ std::optional<AsmResourceBlob> Importer::mapBytes(const Proto &tensor,
     return refuse("has only " + Twine(size) +
                   " bytes; it is cut short or a Git "
                   "LFS pointer, so download it again or run 'git lfs pull'");
-  if ((mappedBytes[status.getUniqueID()] += length) > size &&
-      !builder.budget.spend(int64_t(length) / 2))
+  // Tensors that overlap in a file can be any amount larger than it.
+  uint64_t &mapped = mappedBytes[status.getUniqueID()];
+  mapped += length;
+  if (mapped > size && !builder.budget.spend(int64_t(length) / 2))
     return std::nullopt;
   auto buffer = llvm::MemoryBuffer::getFileSlice(file, length, offset);
   if (!buffer)

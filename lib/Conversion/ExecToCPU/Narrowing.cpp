@@ -129,9 +129,9 @@ void NarrowRows::fill(const Matrix &source, const Span &rows, const Span &own,
   // this many units. That term's units are as much finer as the bounds on its
   // entries and their norm allow.
   float coarse = format.hasBytes() ? 4 : 256,
-        refinement = format.hasShortSums() ? 50
-                     : format.hasBytes()   ? 250
-                                           : 4096;
+        refinement = format.hasShortSums() ? 50.0F
+                     : format.hasBytes()   ? 250.0F
+                                           : 4096.0F;
 
   int64_t length =
       std::min(format.getBlock(), int64_t(llvm::alignTo(depth, b.getLanes())));
