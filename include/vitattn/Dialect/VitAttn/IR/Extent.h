@@ -97,6 +97,10 @@ raw_ostream &operator<<(raw_ostream &os, const ExtentSum &sum);
 /// The extents of a tensor, outermost first.
 using Shape = SmallVector<Extent, 4>;
 
+inline llvm::hash_code hash_value(const Shape &shape) {
+  return llvm::hash_combine_range(shape);
+}
+
 Shape getShape(Type tensorType);
 inline Shape getShape(Value tensor) { return getShape(tensor.getType()); }
 RankedTensorType getTensorType(ArrayRef<Extent> shape, Type elementType);

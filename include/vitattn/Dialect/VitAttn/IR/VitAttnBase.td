@@ -45,6 +45,9 @@ class VitAttn_Parameter<string class_>
   let printer = "$_printer.getStream() << $_self";
 }
 
+def VitAttn_ShapeParameter : AttrParameter<
+    "::mlir::vitattn::Shape", "", "::llvm::ArrayRef<::mlir::vitattn::Extent>">;
+
 def VitAttn_ExtentsAttr : VitAttn_Attr<"Extents", "extents",
     [DeclareAttrInterfaceMethods<VerifiableTensorEncoding>]> {
   let summary = "Names the run-time extents of a tensor";
@@ -58,7 +61,8 @@ def VitAttn_ExtentsAttr : VitAttn_Attr<"Extents", "extents",
 
     A model may leave all of them out; `--vitattn-name-sizes` then infers them.
   }];
-  let parameters = (ins ArrayRefParameter<"::mlir::vitattn::Extent">:$extents);
+  // An extent may own memory, and MLIR never destroys an array parameter.
+  let parameters = (ins VitAttn_ShapeParameter:$extents);
   let hasCustomAssemblyFormat = 1;
 }
 
