@@ -93,6 +93,18 @@ TEST_P(Precision, ProducersConvertTheirResults) {
   }
 }
 
+// Under i8, the linear that reads patches takes the same weights in 16 bits.
+TEST_P(Precision, TiedWeightsMayHaveTwoFormats) {
+  Model m;
+  Random random(1);
+  Value weight = m.weight(random.tensor({64, 32}));
+  Value image = m.input(random.tensor({2, 8, 2, 8}));
+  Value patches = m.reshape(m.transpose(image, {0, 2, 1, 3}), {4, 64});
+  m.check({m.linear(patches, weight),
+           m.linear(m.input(random.tensor({4, 64})), weight)},
+          modes);
+}
+
 TEST_P(Precision, EachRowKeepsItsOwnAccuracy) {
   constexpr int64_t kDepth = 300;
   const double scales[] = {1, 0, 1e-25, 1e25, 1, 1, 1};

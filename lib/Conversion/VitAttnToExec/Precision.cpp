@@ -1,7 +1,8 @@
 //===- Precision.cpp - The format of each product -------------------------===//
 //
 // `--precision` allows an error; it does not demand one. On a CPU, a product
-// takes a more accurate format wherever that is no slower.
+// takes a more accurate format wherever that is no slower, or where bytes
+// would lose too much.
 //
 //===----------------------------------------------------------------------===//
 

@@ -245,7 +245,8 @@ Placement ProgramBuilder::read(OpOperand &use) {
   if (TypeAttr factor = getPanelWidth(tensor)
                             ? precision.choose(cast<LinearOp>(use.getOwner()))
                             : nullptr) {
-    if (!factors.contains(tensor)) {
+    // Linears that share a weight may differ in format.
+    if (factors.lookup(tensor).element != factor.getValue()) {
       auto [offset, layout] =
           weights.addNarrowPanels(tensor, factor.getValue());
       factors[tensor] =
