@@ -4,7 +4,7 @@
 
 using namespace mlir;
 using namespace mlir::vitattn;
-using cuda::toStatus;
+using cuda::Driver;
 
 LogicalResult vitattn::loadEmulator(const std::string &path, Location loc) {
   if (dlopen(path.c_str(), RTLD_NOW))
@@ -14,45 +14,36 @@ LogicalResult vitattn::loadEmulator(const std::string &path, Location loc) {
 }
 
 int GPUCall::upload() {
-  if (!driver.load())
-    return runtime::NoDriver;
-  int result = driver.getDevice(&device, 0);
-  if (result == 0)
-    result = driver.retainContext(&primary, device);
-  if (result == 0)
-    result = driver.pushContext(primary);
+  if (int status = device.open(0))
+    return status;
   for (MutableArrayRef<char> buffer : arguments.getBuffers()) {
     cuda::Address address = 0;
-    if (result == 0)
-      result = driver.allocate(&address, buffer.size());
-    if (result != 0)
-      break;
+    if (int status = device.call(&Driver::allocate, &address, buffer.size()))
+      return status;
     tensors.push_back(cuda::toPointer(address));
-    result = driver.upload(address, buffer.data(), buffer.size());
+    if (int status =
+            device.call(&Driver::upload, address, buffer.data(), buffer.size()))
+      return status;
   }
-  return toStatus(result);
+  return runtime::Success;
 }
 
 int GPUCall::run(runtime::Context *context) const {
   if (int status = model.launch(context, tensors.data(), arguments.getSizes(),
                                 /*stream=*/nullptr))
     return status;
-  return toStatus(driver.synchronize(nullptr));
+  return device.call(&Driver::synchronize, /*stream=*/nullptr);
 }
 
 int GPUCall::download() const {
   for (auto [buffer, tensor] : llvm::zip_equal(arguments.getBuffers(), tensors))
-    if (int result = driver.download(buffer.data(), cuda::toAddress(tensor),
-                                     buffer.size()))
-      return toStatus(result);
+    if (int status = device.call(&Driver::download, buffer.data(),
+                                 cuda::toAddress(tensor), buffer.size()))
+      return status;
   return runtime::Success;
 }
 
 GPUCall::~GPUCall() {
-  if (!primary)
-    return;
   for (void *tensor : tensors)
-    driver.free(cuda::toAddress(tensor));
-  driver.popContext(&primary);
-  driver.releaseContext(device);
+    device.call(&Driver::free, cuda::toAddress(tensor));
 }

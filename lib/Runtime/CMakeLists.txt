@@ -10,7 +10,8 @@ set(clang ${VITATTN_CLANG} -std=c++20 -O2 -fPIC -fno-exceptions -fno-rtti
 # vitattn_add_runtimes(architecture flag...) builds each target's runtime as
 # bitcode, which the compiler links into each model.
 function(vitattn_add_runtimes arch)
-  foreach(name Cores CPUFeatures CPURuntime CUDARuntime Model ThreadPool)
+  foreach(name Cores CPUFeatures CPURuntime CUDACall CUDAContext Model
+      ThreadPool)
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp)
     add_custom_command(OUTPUT ${arch}-${name}.bc
       COMMAND ${clang} --target=${arch}-linux-gnu ${ARGN} -emit-llvm
@@ -19,7 +20,7 @@ function(vitattn_add_runtimes arch)
       DEPFILE ${arch}-${name}.d)
   endforeach()
   set(cpu CPURuntime Cores CPUFeatures Model ThreadPool)
-  set(cuda CUDARuntime Model)
+  set(cuda CUDACall CUDAContext Model)
   foreach(target cpu cuda)
     list(TRANSFORM ${target} REPLACE ".+" "${arch}-\\0.bc" OUTPUT_VARIABLE parts)
     add_custom_command(OUTPUT ${arch}-${target}.bc
@@ -54,4 +55,4 @@ set_source_files_properties(Bitcode.cpp PROPERTIES
 
 # Never linked; it puts the runtimes under the project's warnings and linter.
 add_library(VitAttnRuntime OBJECT
-  CPUFeatures.cpp CPURuntime.cpp CUDARuntime.cpp Model.cpp)
+  CPUFeatures.cpp CPURuntime.cpp CUDACall.cpp CUDAContext.cpp Model.cpp)

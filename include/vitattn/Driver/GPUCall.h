@@ -4,7 +4,7 @@
 #define VITATTN_DRIVER_GPUCALL_H
 
 #include "vitattn/Driver/Executable.h"
-#include "vitattn/Runtime/CUDADriver.h"
+#include "vitattn/Runtime/CUDADevice.h"
 
 namespace mlir::vitattn {
 
@@ -21,7 +21,6 @@ public:
   GPUCall(const GPUCall &) = delete;
   ~GPUCall();
 
-  /// A context must have been created, which starts the driver.
   int upload();
   /// Runs the model, and waits for it.
   int run(runtime::Context *context) const;
@@ -30,9 +29,7 @@ public:
 private:
   const Executable &model;
   const Arguments &arguments;
-  cuda::Driver driver;
-  int device = 0;
-  cuda::Handle primary = nullptr;
+  cuda::Device device;
   SmallVector<void *> tensors;
 };
 

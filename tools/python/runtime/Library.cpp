@@ -60,7 +60,7 @@ Library::Library(const std::string &path, std::string weightsPath, int threads,
     return;
   }
   bind(runOnGPU, "model_run_array");
-  gpu = std::make_shared<GPU>();
+  gpu = std::make_shared<cuda::Device>();
   check(gpu->open(device));
 }
 
@@ -88,11 +88,12 @@ std::pair<void *, nb::capsule> Library::allocate(size_t bytes) const {
     return {data, nb::capsule(data, [](void *p) noexcept { std::free(p); })};
   }
   cuda::Address address = 0;
-  check(gpu->allocate(address, bytes));
+  check(gpu->call(&cuda::Driver::allocate, &address, bytes));
   using Owner = std::shared_ptr<void>;
   void *data = cuda::toPointer(address);
-  auto *owner =
-      new Owner(data, [gpu = gpu, address](void *) { gpu->free(address); });
+  auto *owner = new Owner(data, [gpu = gpu, address](void *) {
+    gpu->call(&cuda::Driver::free, address);
+  });
   return {data, nb::capsule(owner, [](void *p) noexcept {
             delete static_cast<Owner *>(p);
           })};
@@ -114,7 +115,9 @@ void Library::run(void *const *tensors, const int64_t *sizes) {
     if (context && gpu) {
       status = runOnGPU(context, tensors, sizes, /*stream=*/nullptr);
       // Even a call that failed may have started kernels.
-      if (int waited = gpu->synchronize(); status == runtime::Success)
+      if (int waited =
+              gpu->call(&cuda::Driver::synchronize, /*stream=*/nullptr);
+          status == runtime::Success)
         status = waited;
     }
   });

@@ -4,8 +4,8 @@
 #define VITATTN_PYTHON_LIBRARY_H
 
 #include "Arrays.h"
-#include "GPU.h"
 
+#include "vitattn/Runtime/CUDADevice.h"
 #include "vitattn/Runtime/Interface.h"
 
 #include <memory>
@@ -37,7 +37,8 @@ private:
   std::unique_ptr<void, int (*)(void *)> handle;
   std::string weightsPath;
   int threads, device;
-  std::shared_ptr<GPU> gpu;
+  /// Arrays on a GPU need its context even after their model has gone.
+  std::shared_ptr<cuda::Device> gpu;
 
   decltype(&runtime::vitattn_api_create_from_file) create = nullptr;
   decltype(&runtime::vitattn_api_destroy) destroy = nullptr;
