@@ -99,8 +99,12 @@ Windows::Windows(Node &n, ArrayRef<int64_t> kernel)
     int64_t size = n.getFixed(n.getShape(0)[2 + index]).value_or(1);
     int64_t reach = (axis.taps - 1) * axis.dilation + 1;
     if (mode.starts_with("SAME")) {
-      int64_t total = std::max<int64_t>(
-          (size - 1) / axis.stride * axis.stride + reach - size, 0);
+      int64_t total = (size - 1) / axis.stride * axis.stride + reach - size;
+      // For pooling, ONNX's formula then crops the front. TensorFlow does not.
+      if (total < -1 && n.proto.op_type() != "Conv")
+        n.fail("ONNX and its runtimes disagree on where the windows start when "
+               "auto_pad gives a negative padding; give the pads instead");
+      total = std::max<int64_t>(total, 0);
       axis.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
       axis.after = total - axis.before;
     }

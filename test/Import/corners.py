@@ -67,6 +67,11 @@ windows = {"kernel_shape": [3], "strides": [3], "ceil_mode": 1}
 pool = node("AveragePool", "a", "t", count_include_pad=1, **windows)
 expect_equal([pool], [[[1, 1]]], {"a": np.ones((1, 1, 5), f32)})
 
+# A stride that leaves only the last element unread needs no padding.
+row = np.arange(4, dtype=f32).reshape(1, 1, 4)
+pool = node("MaxPool", "a", "t", auto_pad="SAME_UPPER", kernel_shape=[1], strides=[2])
+expect_equal([pool], [[[0, 2]]], {"a": row})
+
 # From opset 24, a mask of width 1 hides all keys but the first.
 heads, mask = normal(1, 2, 3, 4), np.ones((3, 1), bool)
 first = np.repeat(heads[:, :, :1], 3, 2)
@@ -158,6 +163,13 @@ refusals = {
     "the auto_pad 'SAME' is not": node("MaxPool", "image", auto_pad="SAME", **halving),
     "ONNX and its runtimes disagree": node(
         "MaxPool", "image", auto_pad="VALID", ceil_mode=1, **halving
+    ),
+    "ONNX and its runtimes disagree on where the windows start": node(
+        "AveragePool",
+        "image",
+        auto_pad="SAME_UPPER",
+        kernel_shape=[1, 1],
+        strides=[1, 5],
     ),
     "the attribute 'alpha' must be of type FLOAT": node("Elu", "x", alpha=2),
     "p must be 1 or 2": node("LpNormalization", "x", p=3),
