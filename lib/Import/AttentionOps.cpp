@@ -7,8 +7,6 @@
 #include "Scalar.h"
 #include "Selection.h"
 
-#include "mlir/IR/TypeUtilities.h"
-
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
@@ -77,7 +75,7 @@ static Value getPositionBias(Node &n, const Extent &queries, const Extent &keys,
 /// Returns what the mask input adds to the scores.
 static Value getMaskBias(Node &n, const Extent &keys) {
   Value mask = n[3];
-  if (mask && getElementTypeOrSelf(mask).isInteger(1))
+  if (isBoolean(mask))
     mask = compute(n.b, mask, [](Scalars x) {
       return select(x[0], x[0].with(0), x[0].with(-kInfinity));
     });

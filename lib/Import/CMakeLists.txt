@@ -5,6 +5,8 @@ find_package(ONNX REQUIRED)
 
 vitattn_add_library(VitAttnImport
   AttentionOps.cpp
+  CastOps.cpp
+  ConstantMath.cpp
   ConstantOps.cpp
   ControlOps.cpp
   ElementwiseOps.cpp

@@ -10,7 +10,6 @@
 #include "Selection.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/TypeUtilities.h"
 
 #include <numeric>
 
@@ -21,8 +20,7 @@ using namespace mlir::vitattn::importer;
 /// Gives a constant of the same kind as the first input.
 static void giveLikeInput(Node &n, Tensor tensor) {
   if (!n.hasFailed())
-    n.give(n.b.constant(std::move(tensor),
-                        getElementTypeOrSelf(n[0]).isInteger(1)));
+    n.give(n.b.constant(std::move(tensor), isBoolean(n[0])));
 }
 
 static void importConstant(Node &n) {
@@ -172,7 +170,7 @@ static void importTrilu(Node &n) {
     int64_t above = position % sizes[1] - position / sizes[1] - diagonal;
     keep.values[position] = isUpper ? above >= 0 : above <= 0;
   }
-  Value zero = n.b.constant(0.0, getElementTypeOrSelf(n[0]).isInteger(1));
+  Value zero = n.b.constant(0.0, isBoolean(n[0]));
   n.give(compute(
       n.b, {n.b.constant(std::move(keep), /*isBoolean=*/true), n[0], zero},
       [](Scalars x) { return select(x[0], x[1], x[2]); }));

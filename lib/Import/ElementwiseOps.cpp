@@ -1,9 +1,7 @@
-//===- ElementwiseOps.cpp - Arithmetic, activations, logic and casts ------===//
+//===- ElementwiseOps.cpp - Arithmetic, activations and logic -------------===//
 
-#include "Importer.h"
+#include "ConstantMath.h"
 #include "Scalar.h"
-
-#include "mlir/IR/TypeUtilities.h"
 
 #include <numbers>
 
@@ -11,135 +9,6 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
 using enum arith::CmpFPredicate;
-
-static bool isBoolean(Value tensor) {
-  return tensor && getElementTypeOrSelf(tensor).isInteger(1);
-}
-
-static Value toFloat(FoldingBuilder &b, Value tensor) {
-  if (!isBoolean(tensor))
-    return tensor;
-  return compute(b, tensor, [&](Scalars x) {
-    return Scalar{&b, arith::UIToFPOp::create(b, b.getF32Type(), x[0].value)};
-  });
-}
-
-/// Returns the first `count` inputs, which must not hold run-time sizes.
-static SmallVector<Value> getOperands(Node &n, size_t count) {
-  return llvm::map_to_vector(llvm::seq(count),
-                             [&](size_t index) { return n.getNumbers(index); });
-}
-
-//===----------------------------------------------------------------------===//
-// Functions that exist only at compile time
-//===----------------------------------------------------------------------===//
-
-/// Applies `function` to the first one or two inputs, which are constants.
-static void fold(Node &n, function_ref<double(double, double)> function,
-                 bool givesBooleans = false) {
-  // The graph knows how shapes broadcast.
-  auto join = [&](ValueRange pair) {
-    return n.b.elementwise(pair, [](ValueRange x) { return x[0]; });
-  };
-  SmallVector<Value, 2> inputs{n[0], n[n.has(1)]};
-  Value whole = join(inputs);
-  if (!whole)
-    return;
-  for (auto [index, input] : llvm::enumerate(inputs)) {
-    input = n.b.dropRunTimeAxes(input);
-    if (!n.b.isConstant(input))
-      return n.failNotFixed("input " + Twine(index));
-  }
-  ArrayRef<int64_t> shape = cast<ShapedType>(join(inputs).getType()).getShape();
-  const Tensor *lhs = n.b.evaluate(inputs[0]), *rhs = n.b.evaluate(inputs[1]);
-  if (!n.canFold(shape, Budget::kObjectSteps / 2))
-    return;
-
-  Tensor result = lhs->broadcast(shape), others = rhs->broadcast(shape);
-  std::ranges::transform(result.values, others.values, result.values.begin(),
-                         function);
-  n.give({n.b.broadcast(n.b.constant(std::move(result), givesBooleans),
-                        getShape(whole)),
-          n.getItem(0).isInteger && !givesBooleans});
-}
-
-static void foldNumbers(Node &n,
-                        function_ref<double(double, double)> function) {
-  getOperands(n, n.size());
-  bool isInteger = n.getItem(0).isInteger;
-  fold(n, [&](double x, double y) {
-    double result = function(x, y);
-    if (isInteger && !std::isfinite(result))
-      n.fail("an integer is divided by zero, or overflows");
-    return isInteger ? std::trunc(result) : result;
-  });
-}
-
-/// The remainder has the sign of the dividend, or else of the divisor.
-static double getRemainder(double x, double y, bool followsDividend) {
-  double rest = std::fmod(x, y);
-  if (followsDividend)
-    return rest;
-  return rest == 0               ? std::copysign(0, y)
-         : (rest < 0) == (y < 0) ? rest
-                                 : rest + y;
-}
-
-/// Returns `lhs op rhs` if that is one extent for all run-time sizes.
-static std::optional<Extent> combineSizes(StringRef op, const Extent &lhs,
-                                          const Extent &rhs) {
-  if (int64_t x = lhs.getFactor(), y = rhs.getFactor();
-      (op == "Div" || op == "Mod") && lhs.isConstant() && rhs.isConstant() &&
-      x >= 0 && y > 0)
-    return op == "Div" ? x / y : x % y;
-  ExtentSum sum(lhs);
-  sum += op == "Add" ? rhs : rhs * -1;
-  ExtentSum excess = sum, shortfall(rhs);
-  excess -= 1;
-  (shortfall -= lhs) -= 1;
-  bool isGreater = excess.isNonNegative(), isLess = shortfall.isNonNegative();
-
-  if (op == "Mul")
-    return lhs * rhs;
-  if (op == "Div")
-    return lhs.divide(rhs);
-  if (op == "Mod")
-    return lhs.divide(rhs) ? std::optional<Extent>(0) : std::nullopt;
-  if (op == "Add" || op == "Sub") {
-    if (sum.getTerms().size() > 1)
-      return std::nullopt;
-    return sum.isZero() ? 0 : sum.getTerms().front();
-  }
-  if (!isGreater && !isLess && !sum.isZero())
-    return std::nullopt;
-  if (op == "Max" || op == "Min")
-    return isGreater == (op == "Max") ? lhs : rhs;
-  return (op.contains("Equal") && sum.isZero()) ||
-         (op.starts_with("Greater") && isGreater) ||
-         (op.starts_with("Less") && isLess);
-}
-
-/// Wraps a handler of two inputs so that it also takes shapes with run-time
-/// sizes in them.
-static auto withSizes(std::function<void(Node &)> handler,
-                      bool givesBooleans = false) {
-  return [handler = std::move(handler), givesBooleans](Node &n) {
-    if (n.size() != 2 || !n[0] || !n[1] ||
-        !(n.b.hasSymbols(n[0]) || n.b.hasSymbols(n[1])))
-      return handler(n);
-    fold(
-        n,
-        [&](double x, double y) {
-          StringRef op = n.proto.op_type();
-          Extent lhs = n.b.toExtent(x), rhs = n.b.toExtent(y);
-          std::optional<Extent> result = combineSizes(op, lhs, rhs);
-          if (!result && !n.hasFailed())
-            n.failNotFixed("the result for " + lhs.str() + " and " + rhs.str());
-          return n.toElement(result.value_or(0));
-        },
-        givesBooleans);
-  };
-}
 
 //===----------------------------------------------------------------------===//
 // Formulas
@@ -200,7 +69,7 @@ static void importDiv(Node &n) {
 }
 
 static void importClip(Node &n) {
-  Value x = getOperands(n, 1)[0];
+  Value x = n.getNumbers(0);
   if (n.has(1))
     x = compute(n.b, {x, n.getNumbers(1)},
                 [](Scalars s) { return max(s[0], s[1]); });
@@ -216,61 +85,6 @@ static void importWhere(Node &n) {
   n.give({result, n.getItem(1).isInteger});
 }
 
-/// Every float is f32 inside the model, so casts between floats do nothing.
-static void convert(Node &n, bool toInteger, bool toBoolean) {
-  Item item = n.getItem(0);
-  bool wasInteger = std::exchange(item.isInteger, toInteger);
-  if (item.isEmpty() || (wasInteger && toInteger) ||
-      (toBoolean && isBoolean(n[0])))
-    return n.give(item);
-  Value x = getOperands(n, 1)[0];
-  if (toBoolean)
-    return n.give(Item{compute(
-        n.b, x, [](Scalars s) { return s[0].compare(UNE, s[0].with(0)); })});
-  if (!toInteger || isBoolean(x))
-    return n.give({toFloat(n.b, x), toInteger});
-  if (const Tensor *floats = n.getConstant(0)) {
-    // The model rounds to f32 first, which decides 2.9999999.
-    Tensor integers = *floats;
-    for (double &value : integers.values)
-      value = std::trunc(float(value));
-    n.giveIntegers(std::move(integers));
-  }
-}
-
-/// Keeps the low 8 or 16 bits of the integer that `n` gives. Taking off each
-/// higher bit in turn is exact for all that f32 holds.
-static void wrap(Node &n, int bits, bool isSigned) {
-  constexpr int kExactBits = 24;
-  Value &whole = n.outputs.front().value;
-  double half = isSigned ? 1 << (bits - 1) : 0, period = 1 << bits;
-  if (const Tensor *known = n.b.evaluate(whole)) {
-    Tensor low = *known;
-    for (double &value : low.values)
-      value = getRemainder(value + half, period, false) - half;
-    whole = n.b.constant(std::move(low));
-    return;
-  }
-  whole = compute(n.b, whole, [&](Scalars s) {
-    Scalar x = s[0];
-    x = select(x.compare(OLT, x.with(-half)), x + (1 << kExactBits), x);
-    for (int bit = kExactBits; bit >= bits; --bit)
-      x = select(x.compare(OGE, x.with((1 << bit) - half)), x + -(1 << bit), x);
-    return x;
-  });
-}
-
-static void importCast(Node &n) {
-  auto to = int32_t(n.getInt("to", 0));
-  unsigned bytes = getByteCount(to);
-  if (bytes == 0)
-    return n.fail("casts to " + getTypeName(to) + " are not supported");
-  convert(n, isIntegerType(to), to == onnx::TensorProto::BOOL);
-  if (isIntegerType(to) && bytes <= 2 && n.getItem(0).isInteger &&
-      !n.getItem(0).isEmpty() && n.getNumbers(0) && !n.hasFailed())
-    wrap(n, 8 * int(bytes), !getTypeName(to).starts_with("U"));
-}
-
 //===----------------------------------------------------------------------===//
 // The table
 //===----------------------------------------------------------------------===//
@@ -278,7 +92,7 @@ static void importCast(Node &n) {
 template <typename Formula>
 static auto unary(Formula formula) {
   return [formula](Node &n) {
-    n.give(compute(n.b, getOperands(n, 1),
+    n.give(compute(n.b, n.getNumbers(0),
                    [&](Scalars x) { return formula(n, x[0]); }));
   };
 }
@@ -293,7 +107,7 @@ template <typename Combine>
 static auto chain(Combine combine) {
   return [combine](Node &n) {
     Value result = n[0];
-    for (auto [index, next] : llvm::enumerate(getOperands(n, n.size())))
+    for (auto [index, next] : llvm::enumerate(n.getAllNumbers()))
       if (!n.b.budget.isSpent())
         result = index == 0 ? next : combine(n.b, result, next);
     n.give(result);
@@ -322,12 +136,6 @@ static auto gated(Formula activation) {
   return [activation](Node &n) {
     n.give(compute(n.b, {n[0], n[1]},
                    [&](Scalars x) { return activation(n, x[0]) * x[1]; }));
-  };
-}
-
-static auto constantOnly(double (*function)(double)) {
-  return [function](Node &n) {
-    foldNumbers(n, [&](double x, double) { return function(x); });
   };
 }
 
@@ -395,22 +203,4 @@ void importer::addElementwiseOps(Handlers &ops) {
         Scalar{&n.b, arith::ConstantOp::create(n.b, n.b.getBoolAttr(true))});
   });
   ops["Where"] = importWhere;
-  ops["Cast"] = importCast;
-  ops["CastLike"] = [](Node &n) {
-    convert(n, n.getItem(1).isInteger, isBoolean(n.getItem(1).value));
-  };
-
-  ops["Sin"] = constantOnly([](double x) { return std::sin(x); });
-  ops["Cos"] = constantOnly([](double x) { return std::cos(x); });
-  // Like casts, these see the f32 value that the model would have.
-  ops["Floor"] =
-      constantOnly([](double x) -> double { return std::floor(float(x)); });
-  ops["Ceil"] =
-      constantOnly([](double x) -> double { return std::ceil(float(x)); });
-  ops["Round"] =
-      constantOnly([](double x) -> double { return std::nearbyint(float(x)); });
-  ops["Mod"] = withSizes([](Node &n) {
-    bool isC = n.getInt("fmod", 0);
-    foldNumbers(n, [&](double x, double y) { return getRemainder(x, y, isC); });
-  });
 }

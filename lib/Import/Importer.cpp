@@ -32,9 +32,10 @@ Importer::Importer(onnx::ModelProto &model, StringRef path, int64_t opset,
                    Block *block, Location fileLoc, const ONNXLimits &limits)
     : model(model), path(path), opset(opset), fileLoc(fileLoc),
       builder(fileLoc, block, limits) {
-  for (auto add : {addAttentionOps, addConstantOps, addControlOps,
-                   addElementwiseOps, addProductOps, addReductionOps,
-                   addSelectionOps, addShapeOps, addWindowOps})
+  for (auto add :
+       {addAttentionOps, addCastOps, addConstantMathOps, addConstantOps,
+        addControlOps, addElementwiseOps, addProductOps, addReductionOps,
+        addSelectionOps, addShapeOps, addWindowOps})
     add(handlers);
   for (const onnx::FunctionProto &function : model.functions())
     functions[getSignature(function)] = &function;

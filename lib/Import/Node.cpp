@@ -49,6 +49,11 @@ Value Node::getNumbers(size_t index) {
   return value;
 }
 
+SmallVector<Value> Node::getAllNumbers() {
+  return llvm::map_to_vector(llvm::seq(size()),
+                             [&](size_t index) { return getNumbers(index); });
+}
+
 void Node::requireFloats(const Twine &what) {
   if (getItem(0).isInteger)
     fail(what + " of integers is not supported; cast them to float32 first");

@@ -64,6 +64,7 @@ public:
   /// The same for an op that computes with the elements, which therefore must
   /// not be run-time sizes.
   Value getNumbers(size_t index);
+  SmallVector<Value> getAllNumbers();
   /// Fails if the first input holds integers, since `what` gives fractions.
   void requireFloats(const Twine &what);
 
@@ -126,11 +127,14 @@ private:
   SmallVector<std::optional<Item>, 0> inputs;
 };
 
-using Handlers = llvm::StringMap<std::function<void(Node &)>>;
+using Handler = std::function<void(Node &)>;
+using Handlers = llvm::StringMap<Handler>;
 
 void importResize(Node &n);
 
 void addAttentionOps(Handlers &handlers);
+void addCastOps(Handlers &handlers);
+void addConstantMathOps(Handlers &handlers);
 void addConstantOps(Handlers &handlers);
 void addControlOps(Handlers &handlers);
 void addElementwiseOps(Handlers &handlers);

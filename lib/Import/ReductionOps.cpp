@@ -3,8 +3,6 @@
 #include "Node.h"
 #include "Scalar.h"
 
-#include "mlir/IR/TypeUtilities.h"
-
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
@@ -77,7 +75,7 @@ static void importReduce(Node &n) {
     return;
 
   StringRef kind = StringRef(n.proto.op_type()).drop_front(strlen("Reduce"));
-  if (n[0] && getElementTypeOrSelf(n[0]).isInteger(1))
+  if (isBoolean(n[0]))
     return n.fail("booleans cannot be reduced; cast them to float32 first");
   if (kind != "Prod")
     n.getNumbers(0);

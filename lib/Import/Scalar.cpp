@@ -2,6 +2,8 @@
 
 #include "Scalar.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
@@ -34,6 +36,18 @@ Value importer::compute(FoldingBuilder &b, ArrayRef<Value> inputs,
         .value;
   });
   return shape ? b.broadcast(result, *shape) : result;
+}
+
+bool importer::isBoolean(Value tensor) {
+  return tensor && getElementTypeOrSelf(tensor).isInteger(1);
+}
+
+Value importer::toFloat(FoldingBuilder &b, Value tensor) {
+  if (!isBoolean(tensor))
+    return tensor;
+  return compute(b, tensor, [&](Scalars x) {
+    return Scalar{&b, arith::UIToFPOp::create(b, b.getF32Type(), x[0].value)};
+  });
 }
 
 Value importer::add(FoldingBuilder &b, Value lhs, Value rhs) {

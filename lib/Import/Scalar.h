@@ -62,6 +62,10 @@ Value stripBroadcasts(Value tensor);
 Value compute(FoldingBuilder &b, ArrayRef<Value> inputs,
               function_ref<Scalar(Scalars)> formula);
 
+bool isBoolean(Value tensor);
+/// Returns booleans as 0 and 1, and any other tensor as it is.
+Value toFloat(FoldingBuilder &b, Value tensor);
+
 /// These leave the graph in the form that fusion looks for: no addition of
 /// zeros, a bias inside its linear, and a constant factor as a scale.
 Value add(FoldingBuilder &b, Value lhs, Value rhs);

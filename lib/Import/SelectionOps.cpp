@@ -6,9 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Progression.h"
+#include "Scalar.h"
 #include "Selection.h"
-
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -30,8 +29,7 @@ static Value gatherConstant(Node &n, Value tensor, int64_t axis,
   for (int64_t first = 0; next != result.values.end(); first += size)
     for (int64_t index : indices)
       next = std::copy_n(&source->values[(first + index) * inner], inner, next);
-  return n.b.constant(std::move(result),
-                      getElementTypeOrSelf(tensor).isInteger(1));
+  return n.b.constant(std::move(result), isBoolean(tensor));
 }
 
 Value importer::takeIndices(Node &n, Value tensor, int64_t axis,
@@ -289,10 +287,9 @@ static void importPad(Node &n) {
   if (pads->size() != 2 * axes->size())
     return n.fail("expected two pads for each axis");
   Value x = n[0];
-  Value filler =
-      n.has(2) && !n.getItem(2).isEmpty()
-          ? n.b.reshape(n[2], {})
-          : n.b.constant(0.0, x && getElementTypeOrSelf(x).isInteger(1));
+  Value filler = n.has(2) && !n.getItem(2).isEmpty()
+                     ? n.b.reshape(n[2], {})
+                     : n.b.constant(0.0, isBoolean(x));
   for (auto [index, axis] : llvm::enumerate(*axes)) {
     int64_t before = (*pads)[index], after = (*pads)[axes->size() + index];
     if (before == 0 && after == 0)
