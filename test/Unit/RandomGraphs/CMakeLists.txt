@@ -1,7 +1,9 @@
 vitattn_add_library(VitAttnRandomGraphs
+  Arithmetic.cpp
   Attention.cpp
   Generator.cpp
   Judge.cpp
+  Layouts.cpp
   Shrinker.cpp
   Trial.cpp
   LINK VitAttnHarness

@@ -27,6 +27,8 @@ private:
   /// The queries, keys and values, as `[batch, heads, tokens, head size]`.
   using Heads = std::array<Value, 3>;
 
+  Value step(Value x);
+
   // Sizes and operands.
   int64_t drawSize();
   int64_t drawWidth();
@@ -35,6 +37,8 @@ private:
   Extent maybeAtRunTime(StringRef name, int64_t size);
   Shape drawBroadcastShape(Shape shape);
   int64_t count(ArrayRef<Extent> shape) const;
+  Type drawHalfType();
+  Value convert(Value x, Type element);
   Value createInput(ArrayRef<Extent> shape, double deviation = 1);
   Value createOperand(ArrayRef<Extent> shape, double deviation = 1);
   Value define(const Tensor &values, ArrayRef<Extent> shape, Type element);
@@ -44,11 +48,12 @@ private:
   Value share(Value x);
   Value pickShared();
 
-  // Steps.
-  Value step(Value x);
+  // Layouts.cpp.
   Value rearrange(Value x);
   Value reshape(Value x);
   SmallVector<Value> split(Value x, int64_t axis, ArrayRef<int64_t> parts);
+
+  // Arithmetic.cpp.
   Value compute(Value x);
   Value multiply(Value x);
   Value activate(Value x);
@@ -58,8 +63,6 @@ private:
   Value applyGains(Value x);
   Value normalize(Value x);
   Value spellNorm(Value x);
-  Value convert(Value x, Type element);
-  Type drawHalfType();
 
   // Attention.cpp.
   Value encode(Value x);
