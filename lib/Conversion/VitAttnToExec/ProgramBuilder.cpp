@@ -245,14 +245,14 @@ Placement ProgramBuilder::read(OpOperand &use) {
   if (TypeAttr factor = getPanelWidth(tensor)
                             ? precision.choose(cast<LinearOp>(use.getOwner()))
                             : nullptr) {
-    // Linears that share a weight may differ in format.
-    if (factors.lookup(tensor).element != factor.getValue()) {
+    auto [known, isNew] = narrowPanels.try_emplace({tensor, factor});
+    if (isNew) {
       auto [offset, layout] =
           weights.addNarrowPanels(tensor, factor.getValue());
-      factors[tensor] =
+      known->second =
           addWeights(tensor.getLoc(), offset, layout, factor.getValue());
     }
-    return factors[tensor];
+    return known->second;
   }
   Placement placement = find(tensor);
   return canReadThrough(use, placement.layout) ? placement : makeDense(tensor);

@@ -97,8 +97,10 @@ private:
   OpBuilder body;
   WeightBlob weights;
   DenseMap<Value, Placement> placements;
-  /// The forms of linears' operands that its products read.
+  /// The forms of linears' operands that a GPU's products read.
   DenseMap<Value, Placement> factors;
+  /// A CPU's packed weights, in each format that a linear reads them in.
+  DenseMap<std::pair<Value, TypeAttr>, Placement> narrowPanels;
   /// The results that are stored directly in an output buffer, and the tensors
   /// that are returned so.
   DenseMap<Value, Placement> outputs;
