@@ -141,8 +141,6 @@ static void summarizeProgram(ModuleOp module, CompiledModel &compiled) {
           {(op.getKernel() + kNarrowingSuffix).str(), {}});
     compiled.dispatches.push_back({op.getKernel().str(), kernel.getFlops()});
   }
-  compiled.kernelCount =
-      llvm::range_size(module.getOps<exec::KernelOpInterface>());
   compiled.workspaceBytes = program.getWorkspaceAttr().getValue();
 }
 

@@ -5,6 +5,7 @@
 #include "vitattn/Driver/Files.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -14,6 +15,13 @@ namespace json = llvm::json;
 
 static std::string getElementName(Type tensor) {
   return llvm::formatv("{0}", getElementTypeOrSelf(tensor));
+}
+
+static size_t countKernels(const CompiledModel &model) {
+  llvm::StringSet<> names;
+  for (const Dispatch &dispatch : model.dispatches)
+    names.insert(dispatch.kernel);
+  return names.size();
 }
 
 void vitattn::printReport(raw_ostream &os, const CompiledModel &model) {
@@ -33,8 +41,8 @@ void vitattn::printReport(raw_ostream &os, const CompiledModel &model) {
             : "not fused, because " + attention.whyNotFused,
         attention.batch, attention.heads, attention.queries, attention.keys,
         attention.headSize, describeLocation(attention.loc));
-  os << "kernels: " << model.kernelCount << ", run " << model.dispatches.size()
-     << " times\n"
+  os << "kernels: " << countKernels(model) << ", run "
+     << model.dispatches.size() << " times\n"
      << "FLOPs: " << model.getFlops() << '\n'
      << "weight bytes: " << model.weightBytes << '\n'
      << "workspace bytes: " << model.workspaceBytes
@@ -80,7 +88,7 @@ void vitattn::printReportAsJSON(raw_ostream &os, const CompiledModel &model) {
                    {"outputs", toJSON(model.signature.tensors.getResults())},
                    {"sizes", json::Array(model.signature.sizes)},
                    {"attentions", std::move(attentions)},
-                   {"kernels", model.kernelCount},
+                   {"kernels", countKernels(model)},
                    {"dispatches", model.dispatches.size()},
                    {"flops", toJSON(model.getFlops())},
                    {"weight_bytes", model.weightBytes},

@@ -56,7 +56,6 @@ struct CompiledModel {
   SmallVector<Dispatch> dispatches;
   /// The same for each further CPU, in order of preference.
   SmallVector<SmallVector<Dispatch>, 0> fallbackDispatches;
-  size_t kernelCount = 0;
   int64_t weightBytes = 0;
   ExtentSum workspaceBytes;
   std::unique_ptr<MachineCode> code;
