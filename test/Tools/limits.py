@@ -1,6 +1,7 @@
 # RUN: %python-test
 """Models at and past the limits, with 8 GB of address space and 8 MB of stack."""
 
+import os
 import resource
 import subprocess
 from pathlib import Path
@@ -9,7 +10,9 @@ T = "tensor<4x4xf32>"
 
 
 def set_limits():
-    resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
+    # AddressSanitizer reserves terabytes.
+    if "ASAN_OPTIONS" not in os.environ:
+        resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
     resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))
 
 
