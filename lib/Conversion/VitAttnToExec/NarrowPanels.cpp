@@ -60,8 +60,9 @@ static void narrowPanel(const float *panel, int64_t depth, int64_t width,
               : std::isfinite(scale)
                   ? int32_t(value * inverse + std::copysign(0.5, value))
                   : (value > FLT_MAX) - (value < -FLT_MAX);
-          offsets[getSumIndex(format, row)] -=
-              NumberFormat::kByteOffset * entry;
+          if (format.hasBytes())
+            offsets[getSumIndex(format, row)] -=
+                NumberFormat::kByteOffset * entry;
           words[word * width + column] |=
               (entry & llvm::maskTrailingOnes<uint32_t>(bits)) << shift;
         }
