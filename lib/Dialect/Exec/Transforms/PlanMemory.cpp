@@ -9,6 +9,10 @@
 
 #include "vitattn/Dialect/Exec/Transforms/Passes.h"
 
+#include "llvm/ADT/AddressRanges.h"
+
+#include <unordered_map>
+
 namespace mlir::vitattn::exec {
 #define GEN_PASS_DEF_PLANMEMORYPASS
 #include "vitattn/Dialect/Exec/Transforms/Passes.h.inc"
@@ -32,7 +36,70 @@ struct Arena {
   Extent unit;
   SmallVector<Buffer> buffers;
 };
+
+/// The addresses that are taken at each position of a program. It is a segment
+/// tree, so that placing a buffer does not visit all the others.
+class Timeline {
+public:
+  explicit Timeline(int64_t length) : length(length) {}
+
+  /// Puts `buffer` in the lowest gap that is free for its whole life.
+  void place(Buffer &buffer);
+
+private:
+  /// What is taken during all of a stretch of the program, and during any of it.
+  struct Stretch {
+    llvm::AddressRanges always, ever;
+  };
+  /// Calls `visit` on the fewest stretches that make up the buffer's life, and
+  /// on those that contain them.
+  void forEachStretch(const Buffer &buffer, int64_t first, int64_t last,
+                      function_ref<void(Stretch &, bool isInside)> visit);
+
+  int64_t length;
+  std::unordered_map<int64_t, Stretch> stretches;
+};
 } // namespace
+
+void Timeline::forEachStretch(const Buffer &buffer, int64_t first, int64_t last,
+                              function_ref<void(Stretch &, bool)> visit) {
+  if (last < buffer.firstUse || buffer.lastUse < first)
+    return;
+  bool isInside = buffer.firstUse <= first && last <= buffer.lastUse;
+  visit(stretches[first * length + last], isInside);
+  if (isInside)
+    return;
+  int64_t middle = (first + last) / 2;
+  forEachStretch(buffer, first, middle, visit);
+  forEachStretch(buffer, middle + 1, last, visit);
+}
+
+void Timeline::place(Buffer &buffer) {
+  SmallVector<const llvm::AddressRanges *, 64> obstacles;
+  forEachStretch(buffer, 0, length - 1, [&](Stretch &stretch, bool isInside) {
+    obstacles.push_back(isInside ? &stretch.ever : &stretch.always);
+  });
+
+  llvm::AddressRange range(0, buffer.size);
+  auto movePast = [&](const llvm::AddressRanges *taken) {
+    const auto *next = llvm::partition_point(*taken, [&](const llvm::AddressRange &other) {
+      return other.end() <= range.start();
+    });
+    if (next == taken->end() || !next->intersects(range))
+      return false;
+    range = {next->end(), next->end() + buffer.size};
+    return true;
+  };
+  while (llvm::any_of(obstacles, movePast))
+    ;
+
+  buffer.offset = int64_t(range.start());
+  forEachStretch(buffer, 0, length - 1, [&](Stretch &stretch, bool isInside) {
+    stretch.ever.insert(range);
+    if (isInside)
+      stretch.always.insert(range);
+  });
+}
 
 static SmallVector<Arena> collectArenas(exec::ProgramOp program) {
   DenseMap<Operation *, int64_t> positions;
@@ -59,20 +126,14 @@ static SmallVector<Arena> collectArenas(exec::ProgramOp program) {
 }
 
 /// Gives each buffer an offset, and returns the size that they span.
-static int64_t place(MutableArrayRef<Buffer> buffers) {
+static int64_t place(MutableArrayRef<Buffer> buffers, int64_t length) {
   llvm::stable_sort(buffers, [](const Buffer &lhs, const Buffer &rhs) {
     return lhs.size > rhs.size;
   });
   int64_t span = 0;
-  for (auto [index, buffer] : llvm::enumerate(buffers)) {
-    SmallVector<std::pair<int64_t, int64_t>> taken;
-    for (const Buffer &other : buffers.take_front(index))
-      if (other.firstUse <= buffer.lastUse && buffer.firstUse <= other.lastUse)
-        taken.emplace_back(other.offset, other.offset + other.size);
-    llvm::sort(taken);
-    for (auto [begin, end] : taken)
-      if (buffer.offset + buffer.size > begin)
-        buffer.offset = std::max(buffer.offset, end);
+  Timeline timeline(length);
+  for (Buffer &buffer : buffers) {
+    timeline.place(buffer);
     span = std::max(span, buffer.offset + buffer.size);
   }
   return span;
@@ -83,8 +144,9 @@ struct PlanMemoryPass : exec::impl::PlanMemoryPassBase<PlanMemoryPass> {
   void runOnOperation() override {
     for (auto program : getOperation().getOps<exec::ProgramOp>()) {
       ExtentSum workspace;
+      auto length = int64_t(program.getBody()->getOperations().size());
       for (Arena &arena : collectArenas(program)) {
-        int64_t span = place(arena.buffers);
+        int64_t span = place(arena.buffers, length);
         for (Buffer &buffer : arena.buffers) {
           ExtentSum offset = workspace;
           buffer.op.setOffset(offset += arena.unit * buffer.offset);
