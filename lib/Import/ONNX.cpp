@@ -11,6 +11,7 @@
 #include "Importer.h"
 #include "ModelFile.h"
 
+#include "vitattn/Dialect/VitAttn/Transforms/Limits.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -55,7 +56,6 @@ static LogicalResult verifyInput(Type type, Location loc) {
 static LogicalResult addArguments(func::FuncOp function,
                                   const onnx::GraphProto &graph,
                                   ArrayRef<std::string> bindings) {
-  constexpr size_t kMaxTensors = 10'000;
   Builder b(function);
   llvm::StringSet<> weights;
   for (const onnx::TensorProto &tensor : graph.initializer())
@@ -64,10 +64,9 @@ static LogicalResult addArguments(func::FuncOp function,
       graph.input(), [&](const onnx::ValueInfoProto &input) {
         return !weights.contains(input.name());
       });
-  if (llvm::range_size(inputs) + graph.output_size() > kMaxTensors)
-    return emitError(function.getLoc())
-           << "the model has more than " << kMaxTensors
-           << " inputs and outputs; join some of them";
+  if (failed(verifyTensorCount(function.getLoc(),
+                               llvm::range_size(inputs) + graph.output_size())))
+    return failure();
   for (const onnx::ValueInfoProto &input : inputs) {
     Location loc = NameLoc::get(
         b.getStringAttr("the input '" + input.name() + "'"), function.getLoc());

@@ -74,6 +74,22 @@ many = f"""%y = vitattn.elementwise %x : ({T}) -> {T} {{ ^b(%e: f32):
     {scalars} vitattn.yield %e : f32 }}"""
 refuse(model(many, "%y"), "at most 200000 ops", passes)
 
+
+def repeat(text, count):
+    return ", ".join([text] * count)
+
+
+def join(name, count):
+    types = f"({repeat(T, count)}) -> tensor<{4 * count}x4xf32>"
+    return f"%{name} = vitattn.concat {repeat('%x', count)} {{axis = 0}} : {types}\n"
+
+
+refuse(model(join("y", 10001)), "more than 10000 operands", passes)
+refuse(model("".join(join(n, 10000) for n in range(20))), "at most 200000 ops", passes)
+results = repeat(T, 10000)
+outputs = f"func.func @f(%x: {T}) -> ({results}) {{ return {repeat('%x', 10000)} : {results} }}"
+refuse(outputs, "more than 10000 inputs and outputs", passes)
+
 # A few bytes that stand for terabytes of weights.
 W, S = "tensor<4x68719476736xf32>", "tensor<4x1xf32>"
 linear = f"%y = vitattn.linear %x, %w : ({T}, {W}) -> {W}"

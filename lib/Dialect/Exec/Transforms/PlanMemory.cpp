@@ -47,7 +47,8 @@ public:
   void place(Buffer &buffer);
 
 private:
-  /// What is taken during all of a stretch of the program, and during any of it.
+  /// What is taken during all of a stretch of the program, and during any of
+  /// it.
   struct Stretch {
     llvm::AddressRanges always, ever;
   };
@@ -82,9 +83,10 @@ void Timeline::place(Buffer &buffer) {
 
   llvm::AddressRange range(0, buffer.size);
   auto movePast = [&](const llvm::AddressRanges *taken) {
-    const auto *next = llvm::partition_point(*taken, [&](const llvm::AddressRange &other) {
-      return other.end() <= range.start();
-    });
+    const auto *next =
+        llvm::partition_point(*taken, [&](const llvm::AddressRange &other) {
+          return other.end() <= range.start();
+        });
     if (next == taken->end() || !next->intersects(range))
       return false;
     range = {next->end(), next->end() + buffer.size};

@@ -10,10 +10,19 @@ using namespace mlir;
 using namespace mlir::vitattn;
 
 static constexpr int64_t kMaxWeightElements = int64_t(1) << 35;
+/// Of a model or an op. Some work grows with the square of this.
+static constexpr size_t kMaxTensors = 10'000;
 
 LogicalResult vitattn::reportTooManyOps(Location loc) {
   return emitError(loc) << "expected at most " << kMaxOps
                         << " ops in a model; split it into several";
+}
+
+LogicalResult vitattn::verifyTensorCount(Location loc, size_t count) {
+  if (count <= kMaxTensors)
+    return success();
+  return emitError(loc) << "the model has more than " << kMaxTensors
+                        << " inputs and outputs; join some of them";
 }
 
 /// A few bytes can describe a splat or a broadcast of any size. Most ops read
@@ -35,8 +44,17 @@ static bool isTemporary(Value weight) {
 }
 
 LogicalResult vitattn::verifyLimits(func::FuncOp function) {
+  if (failed(
+          verifyTensorCount(function.getLoc(), function.getNumArguments() +
+                                                   function.getNumResults())))
+    return failure();
   int64_t ops = 0, elements = 0;
   for (Operation &op : function.getOps()) {
+    size_t parts = std::max(op.getNumOperands(), op.getNumResults());
+    if (parts > kMaxTensors)
+      return op.emitOpError() << "has more than " << kMaxTensors
+                              << " operands or results; make it several ops";
+    ops += isa<SplitOp, ConcatOp>(op) ? int64_t(parts) : 0;
     op.walk([&](Operation *) { ++ops; });
     if (ops > kMaxOps)
       return reportTooManyOps(op.getLoc());

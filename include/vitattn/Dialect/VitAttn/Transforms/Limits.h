@@ -7,13 +7,16 @@
 
 namespace mlir::vitattn {
 
-/// Counts the ops of scalar regions too.
+/// Counts the ops of scalar regions, and the parts of splits and concats, too.
 inline constexpr int64_t kMaxOps = 200'000;
 
 LogicalResult reportTooManyOps(Location loc);
 
-/// Checks the number of ops and the size of the weights, in a graph whose types
-/// are valid.
+/// Checks a model's number of inputs and outputs together.
+LogicalResult verifyTensorCount(Location loc, size_t count);
+
+/// Checks the numbers of tensors and ops and the size of the weights, in a
+/// graph whose types are valid.
 LogicalResult verifyLimits(func::FuncOp function);
 
 } // namespace mlir::vitattn
