@@ -1,7 +1,7 @@
 //===- ExecToGPU.cpp - A program as kernels and their launches ------------===//
 //
 // Emits a `gpu.module` with a function for each kernel, and around it the
-// model's side of lib/Runtime/CUDARuntime.cpp.
+// model's side of lib/Runtime/CUDAContext.h.
 //
 //===----------------------------------------------------------------------===//
 
