@@ -40,7 +40,15 @@ const void *runtime::skipHeader(const void *file) {
 
 int runtime::checkWeightFile(const void *file, size_t bytes) {
   const WeightFileHeader &header = vitattn_model_file_header;
-  if (bytes < sizeof(header) || std::memcmp(file, &header, sizeof(header)) != 0)
+  if (bytes < sizeof(header))
+    return WrongWeights;
+  WeightFileHeader found = *static_cast<const WeightFileHeader *>(file);
+  // Version 1 has a weaker checksum, so its weights are held to this object's.
+  if (found.version == 1) {
+    found.version = header.version;
+    found.checksum = header.checksum;
+  }
+  if (std::memcmp(&found, &header, sizeof(header)) != 0)
     return WrongWeights;
   if (bytes != getWeightFileBytes() ||
       getChecksum(skipHeader(file), header.bytes) != header.checksum)

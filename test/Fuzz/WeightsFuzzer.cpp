@@ -2,8 +2,6 @@
 //
 // Stands in for a compiled model with three cache lines of weights. The input
 // is the damage: it gives the file's length, and the bits to flip in it.
-// The checksum is no defence against damage that is designed to cancel, so a
-// report with several words changed need not be a fault.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -33,6 +32,19 @@ static const WeightFile kIntact = [] {
   return file;
 }();
 
+static bool holdsIntactWeights(const std::vector<uint8_t> &file) {
+  WeightFile found, wanted = kIntact;
+  if (file.size() != sizeof(found))
+    return false;
+  std::memcpy(&found, file.data(), sizeof(found));
+  // The checksum in a header of version 1 is not used.
+  if (found.header.version == 1) {
+    wanted.header.version = 1;
+    wanted.header.checksum = found.header.checksum;
+  }
+  return std::memcmp(&found, &wanted, sizeof(found)) == 0;
+}
+
 // NOLINTBEGIN(readability-identifier-naming)
 const int64_t vitattn_model_tensor_count = 0;
 const int64_t vitattn_model_size_count = 0;
@@ -45,8 +57,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   std::vector<uint8_t> file(data, data + size);
   for (size_t index = 0; index < std::min(size, sizeof(kIntact)); ++index)
     file[index] ^= intact[index];
-  bool isIntact = std::ranges::equal(
-      file, std::ranges::subrange(intact, intact + sizeof(kIntact)));
+  bool isIntact = holdsIntactWeights(file);
 
   static const int descriptor = memfd_create("weights", 0);
   static const std::string path = "/proc/self/fd/" + std::to_string(descriptor);

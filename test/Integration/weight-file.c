@@ -9,10 +9,11 @@
 // RUN: head -c -1 m.weights > flipped.weights && printf x >> flipped.weights
 // RUN: %c99 -I. %s m.o -lm -pthread -o host && ./host
 //
-// The bytes of format version 1 do not change.
-// RUN: cp %S/Inputs/times.mlir v1.mlir
-// RUN: vitattn-compile v1.mlir -o v1.o --external-weights --cpu=x86-64-v3
-// RUN: cmp v1.weights %S/Inputs/version-1.weights
+// The bytes of format version 2 do not change, and version 1 still opens.
+// RUN: cmp m.weights %S/Inputs/version-2.weights
+// RUN: cp %S/Inputs/version-1.weights m.weights
+// RUN: head -c -1 m.weights > flipped.weights && printf x >> flipped.weights
+// RUN: ./host
 
 #include "m.h"
 

@@ -10,6 +10,7 @@ set_source_files_properties(Harness.cpp PROPERTIES
 add_subdirectory(RandomGraphs)
 
 add_executable(vitattn-unit-tests
+  ChecksumTest.cpp
   GPUTest.cpp
   LayerTest.cpp
   LayoutTest.cpp

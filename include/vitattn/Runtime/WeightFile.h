@@ -16,7 +16,7 @@
 namespace mlir::vitattn::runtime {
 
 struct WeightFileHeader {
-  static constexpr uint64_t kVersion = 1;
+  static constexpr uint64_t kVersion = 2;
 
   char magic[8] = {'V', 'I', 'T', 'A', 'T', 'T', 'N', 'W'};
   uint64_t version = kVersion;
@@ -27,22 +27,28 @@ struct WeightFileHeader {
 };
 static_assert(sizeof(WeightFileHeader) == 64, "the weights must stay aligned");
 
-/// Detects damage at the speed of memory. Each step is invertible, so a change
-/// to any one word changes the result. It is no defence against forgery.
+/// Returns the XXH64 hash, with seed 0, of a positive multiple of 32 bytes. A
+/// model links no library that has it. It is no defence against forgery.
 inline uint64_t getChecksum(const void *data, size_t bytes) {
-  constexpr size_t kLanes = 8;
-  auto mix = [](uint64_t state, uint64_t word) {
-    return std::rotl((state ^ word) * 0x9E3779B97F4A7C15, 29);
+  constexpr uint64_t kPrime1 = 0x9E3779B185EBCA87, kPrime2 = 0xC2B2AE3D27D4EB4F,
+                     kPrime3 = 0x165667B19E3779F9, kPrime4 = 0x85EBCA77C2B2AE63;
+  auto mix = [](uint64_t lane, uint64_t word) {
+    return std::rotl(lane + word * kPrime2, 31) * kPrime1;
   };
-  const auto *words = static_cast<const uint64_t *>(data);
-  uint64_t lanes[kLanes] = {};
-  for (size_t index = 0; index < bytes / sizeof(uint64_t); index += kLanes)
-    for (size_t lane = 0; lane < kLanes; ++lane)
-      lanes[lane] = mix(lanes[lane] + 1, words[index + lane]);
-  uint64_t checksum = bytes;
+  uint64_t lanes[] = {kPrime1 + kPrime2, kPrime2, 0, -kPrime1};
+  const auto *word = static_cast<const uint64_t *>(data);
+  for (size_t done = 0; done < bytes; done += sizeof(lanes))
+    for (uint64_t &lane : lanes)
+      lane = mix(lane, *word++);
+
+  uint64_t hash = std::rotl(lanes[0], 1) + std::rotl(lanes[1], 7) +
+                  std::rotl(lanes[2], 12) + std::rotl(lanes[3], 18);
   for (uint64_t lane : lanes)
-    checksum = mix(checksum, lane);
-  return checksum;
+    hash = (hash ^ mix(0, lane)) * kPrime1 + kPrime4;
+  hash += bytes;
+  hash = (hash ^ hash >> 33) * kPrime2;
+  hash = (hash ^ hash >> 29) * kPrime3;
+  return hash ^ hash >> 32;
 }
 
 } // namespace mlir::vitattn::runtime
