@@ -86,8 +86,8 @@ def join(name, count):
 
 refuse(model(join("y", 10001)), "more than 10000 operands", passes)
 refuse(model("".join(join(n, 10000) for n in range(20))), "at most 200000 ops", passes)
-results = repeat(T, 10000)
-outputs = f"func.func @f(%x: {T}) -> ({results}) {{ return {repeat('%x', 10000)} : {results} }}"
+values, types = repeat("%x", 10000), repeat(T, 10000)
+outputs = f"func.func @f(%x: {T}) -> ({types}) {{ return {values} : {types} }}"
 refuse(outputs, "more than 10000 inputs and outputs", passes)
 
 # A few bytes that stand for terabytes of weights.
