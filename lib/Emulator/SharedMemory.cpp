@@ -69,10 +69,11 @@ static bool isOver(const Access &earlier, const Warp &warp, LaneMask lanes,
   return progress.covers(earlier.lanes & ~inProgramOrder, earlier.time);
 }
 
+static constexpr const char *kNames[] = {"",      "read",     "wgmma read",
+                                         "write", "cp.async", "tensor copy"};
+
 static void reportRace(Warp &warp, const Access &access, const Access &earlier,
                        uint32_t address) {
-  static constexpr const char *kNames[] = {"",      "read",     "wgmma read",
-                                           "write", "cp.async", "tensor copy"};
   warp.fail(LaunchFailed, std::countr_zero(access.lanes),
             Twine(kNames[access.kind]) + " of shared address " +
                 Twine(address) + " races with the " + kNames[earlier.kind] +
@@ -91,14 +92,18 @@ static bool checkOrder(Warp &warp, const Access &access, const Access &earlier,
       reportRace(warp, access, earlier, address);
       return false;
     }
-    if (access.kind == Access::MatrixRead && earlier.kind == Access::Write &&
-        !view.clock.warps[earlier.warp].fenced.covers(earlier.lanes,
-                                                      earlier.time))
+    // Threads use the generic proxy, and these two the asynchronous one.
+    bool changesProxy =
+        (access.kind == Access::MatrixRead ||
+         access.kind == Access::TensorCopy) &&
+        (earlier.kind == Access::Read || earlier.kind == Access::Write);
+    if (changesProxy && !view.clock.warps[earlier.warp].fenced.covers(
+                            earlier.lanes, earlier.time))
       return warp.fail(LaunchFailed, 0,
-                       "no fence.proxy.async between the wgmma read of shared "
-                       "address " +
-                           Twine(address) + " and the write at PTX line " +
-                           Twine(earlier.line));
+                       Twine("no fence.proxy.async between the ") +
+                           kNames[access.kind] + " of shared address " +
+                           Twine(address) + " and the " + kNames[earlier.kind] +
+                           " at PTX line " + Twine(earlier.line));
   }
   return true;
 }

@@ -128,7 +128,10 @@ TEST_F(Async, AStageIsRefilledOnlyOnceItsReadersAreDone) {
   string handBack = "setp.eq.u32 %p0, %t, 32; bar.warp.sync -1;"
                     "@%p0 mbarrier.arrive.shared.b64 _, [bar1];" +
                     spin(0, "bar1");
-  EXPECT_TRUE(passes(consume + handBack + fill + spin(1) + kRead));
+  string fence = "fence.proxy.async;";
+  EXPECT_TRUE(passes(consume + fence + handBack + fill + spin(1) + kRead));
+  EXPECT_TRUE(faults(consume + handBack + fill + spin(1), LaunchFailed,
+                     "no fence.proxy.async between the tensor copy"));
   EXPECT_TRUE(faults(consume + fill + spin(1), LaunchFailed, "races"));
 }
 

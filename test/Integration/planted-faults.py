@@ -31,45 +31,49 @@ FAULTS = [
     ("sm_90a", rb"mbarrier\.try_wait[^;]*;", b"setp.eq.b32 P1, 0, 0;", "tensor copy"),
     ("sm_90a", rb"wgmma\.wait_group\.sync\.aligned 0;", b"", "wait"),
     ("sm_90a", rb"wgmma\.fence\.sync\.aligned;", b"", "fence"),
+    # In f32, warps read with ldmatrix what TMA then overwrites.
+    ("sm_90a f32", rb"fence\.proxy\.async\S*;", b"", "tensor copy .* and the read"),
 ]
 
 
-def run(library):
+def run(library, element):
     """Runs a model, and exits with 1 if it fails."""
     model, context = ctypes.CDLL(library), ctypes.c_void_p()
     with Driver() as driver:
-        x = driver.upload(np.ones((TOKENS, 16), np.float16))
-        y = driver.allocate((TOKENS, 16), np.float16)
+        x = driver.upload(np.ones((TOKENS, 16), element))
+        y = driver.allocate((TOKENS, 16), element)
         assert model.m_create(0, ctypes.byref(context)) == 0
         if model.m_run(context, x.pointer, y.pointer, None) != 0:
             sys.exit(1)
         assert np.allclose(driver.download(y), 1, atol=2e-3)
 
 
-def call(contents):
+def call(gpu, contents):
     Path("planted.so").write_bytes(contents)
-    command = [sys.executable, __file__, "./planted.so"]
+    command = [sys.executable, __file__, "./planted.so", "f4" if "f32" in gpu else "f2"]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 if sys.argv[1].endswith(".so"):
-    run(sys.argv[1])
+    run(*sys.argv[1:])
     sys.exit()
 
 x, s = f"tensor<{TOKENS}x16xf16>", f"tensor<{TOKENS}x{TOKENS}xf16>"
-Path("m.mlir").write_text(f"""func.func @f(%x: {x}) -> {x} {{
+source = f"""func.func @f(%x: {x}) -> {x} {{
   %s = vitattn.matmul %x, %x {{transpose_rhs}} : ({x}, {x}) -> {s}
   %p = vitattn.softmax %s {{axis = -1}} : ({s}) -> {s}
   %y = vitattn.matmul %p, %x : ({s}, {x}) -> {x}
   return %y : {x}
-}}""")
+}}"""
 libraries = {}
-for gpu in ["sm_80", "sm_90a"]:
-    flags = ["--target=cuda", f"--gpu={gpu}", "--precision=f16"]
+for gpu in ["sm_80", "sm_90a", "sm_90a f32"]:
+    name, precision, *_ = [*gpu.split(), "f16"]
+    flags = ["--target=cuda", f"--gpu={name}", f"--precision={precision}"]
     flags.append("--attention-tile=64,64,2")
+    Path("m.mlir").write_text(source.replace("f16", precision))
     subprocess.run(["vitattn-compile", "m.mlir", "-o", "m.so", *flags], check=True)
     libraries[gpu] = Path("m.so").read_bytes()
-    assert call(libraries[gpu]).returncode == 0, gpu
+    assert call(gpu, libraries[gpu]).returncode == 0, gpu
 
 for gpu, pattern, replacement, message in FAULTS:
     # The library stays valid as long as its text keeps its length.
@@ -77,7 +81,7 @@ for gpu, pattern, replacement, message in FAULTS:
         pattern, lambda old, new=replacement: new.ljust(len(old[0])), libraries[gpu]
     )
     assert count > 0, pattern
-    result = call(planted)
+    result = call(gpu, planted)
     assert result.returncode == 1, (pattern, result.stderr)
     assert re.search(f"emulator: .*({message})", result.stderr), (
         pattern,

@@ -4,6 +4,7 @@
 // landed, and no thread reads the stage that is refilled next:
 //
 //   wait for this thread's cp.async copies of step s
+//   proxy fence, if TMA or wgmma meets what threads have read or written
 //   barrier
 //   start the copies of step s + ahead
 //   wait for the TMA copies of step s
@@ -173,7 +174,15 @@ void Pipeline::run(Int steps, const Transfers &resident, Fetch fetch,
     commit();
   };
 
+  // A barrier alone does not order a thread's reads before TMA's next write.
+  auto fenceThreadAccesses = [&] {
+    if (reader == Reader::Warps)
+      b.fenceAsyncProxy();
+  };
+
   // Waits for the barriers' set-up, and for an earlier run's last readers.
+  if (b.target.isHopper)
+    fenceThreadAccesses();
   b.synchronize();
   for (int64_t step : llvm::seq(ahead))
     prefetch(step, advance({b, nextStage.load()}, step),
@@ -185,6 +194,8 @@ void Pipeline::run(Int steps, const Transfers &resident, Fetch fetch,
       NVVM::CpAsyncWaitGroupOp::create(b, ahead - 1);
     if (usesThreads && reader != Reader::Warps)
       b.fenceAsyncProxy();
+    else if (usesTMA && prefetches && stages > 1)
+      fenceThreadAccesses();
     if (usesThreads || (prefetches && stages > 1))
       b.synchronize();
     if (prefetches && stages > 1)
@@ -196,6 +207,8 @@ void Pipeline::run(Int steps, const Transfers &resident, Fetch fetch,
           b, (barriers + stage).address, b.toI32(parity), b.toI32(kPatience));
     body(step, stage);
     if (prefetches && stages == 1) {
+      if (usesTMA)
+        fenceThreadAccesses();
       b.synchronize();
       prefetch(step + 1, stage, {});
     }

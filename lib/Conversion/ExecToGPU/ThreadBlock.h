@@ -97,7 +97,7 @@ public:
   /// Orders the memory accesses of the block's threads, or of a warp's.
   void synchronize();
   void synchronizeWarp();
-  /// Lets TMA and `wgmma` see what this thread has written to shared memory.
+  /// Orders this thread's accesses to shared memory before TMA's and `wgmma`'s.
   void fenceAsyncProxy();
   /// Combines `value` over each aligned group of `lanes`, in all of them.
   Vec reduceLanes(Vec value, int64_t lanes,
