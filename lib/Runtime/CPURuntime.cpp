@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CPUFeatures.h"
+#include "FloatModes.h"
 #include "Model.h"
 
 #include "vitattn/Runtime/ThreadPool.h"
@@ -121,6 +122,31 @@ static void runSerially(void *, int64_t count, TaskFunction task,
     task(closure, index, 0);
 }
 
+namespace {
+/// The threads that a caller lends to a call.
+struct Threads {
+  ParallelFor parallelFor;
+  void *pool;
+};
+} // namespace
+
+/// Each task sets the floating-point modes for itself, since nothing else of
+/// ours runs on a caller's threads.
+static void runInStandardModes(void *threads, int64_t count, TaskFunction task,
+                               void *closure) {
+  struct Kernel {
+    TaskFunction task;
+    void *closure;
+  } kernel{task, closure};
+  auto runTask = [](void *wrapped, int64_t index, int worker) {
+    StandardFloatModes modes;
+    auto *inner = static_cast<Kernel *>(wrapped);
+    inner->task(inner->closure, index, worker);
+  };
+  auto [parallelFor, pool] = *static_cast<Threads *>(threads);
+  parallelFor(pool, count, runTask, &kernel);
+}
+
 extern "C" int vitattn_api_execute(const Plan *plan, void *workspace,
                                    ParallelFor parallelFor, void *pool,
                                    void *const *tensors) {
@@ -132,9 +158,10 @@ extern "C" int vitattn_api_execute(const Plan *plan, void *workspace,
   int64_t variant = getVariant(*plan);
   const char *weights = static_cast<const char *>(plan->weights) +
                         vitattn_variant_weight_offset(variant);
+  Threads threads{parallelFor ? parallelFor : runSerially, pool};
   vitattn_variant_run_function(variant)(
       tensors, plan->sizes, static_cast<char *>(workspace) + padding, weights,
-      parallelFor ? parallelFor : runSerially, pool);
+      runInStandardModes, &threads);
   return Success;
 }
 

@@ -2,6 +2,8 @@
 
 #include "Model.h"
 
+#include "FloatModes.h"
+
 #include "vitattn/Runtime/Workspace.h"
 
 #include <algorithm>
@@ -21,6 +23,7 @@ int runtime::checkSizes(const int64_t *sizes) {
   if (std::any_of(sizes, sizes + vitattn_model_size_count,
                   [](int64_t size) { return size < 1; }))
     return BadSize;
+  StandardFloatModes modes; // The bound may be inexact, which must not trap.
   return vitattn_model_elements(sizes) > kMaxElements ? BadSize : Success;
 }
 
