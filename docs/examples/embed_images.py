@@ -9,13 +9,16 @@ unless RAY_ADDRESS names a cluster, whose machines must all see both folders.
 """
 
 import argparse
+import os
+import site
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import ray
 import vitattn
-from PIL import Image, ImageOps
+from PIL import ImageOps
+from vitattn.picture.photographs import read_photograph
 
 # ImageNet's statistics; use those that your model was trained with.
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -27,13 +30,14 @@ class Embedder:
     """Ray makes one of these in each worker, and hands it batch after batch."""
 
     def __init__(self, shared_model: Any) -> None:
+        import ray
+
         self.model: vitattn.Model = ray.get(shared_model)
         _, _, height, width = self.model.report["inputs"][0]["shape"]
         self.size = width, height
 
     def read(self, path: str) -> Any:
-        with Image.open(path) as stored:
-            image = ImageOps.exif_transpose(stored).convert("RGB")
+        image = read_photograph(Path(path))
         pixels = np.asarray(ImageOps.fit(image, self.size), np.float32) / 255
         return ((pixels - MEAN) / DEVIATION).transpose(2, 0, 1)
 
@@ -43,7 +47,30 @@ class Embedder:
         return {"path": batch["path"], "embedding": embedding}
 
 
-def main() -> None:
+def start_ray(home: Path) -> Any:
+    """Returns the module, connected. A local Ray talks to no other machine."""
+    is_local = os.environ.get("RAY_ADDRESS", "") in ("", "local")
+    if is_local:
+        # Even with usage statistics off, Ray asks the clouds' metadata services
+        # where it runs, unless this file in its home folder says so.
+        (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        os.environ.update(
+            PYTHONUSERBASE=site.getuserbase(),  # The workers still need these packages.
+            HOME=str(home),
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Listen on loopback only.
+            RAY_USAGE_STATS_ENABLED="0",
+        )
+    import ray  # It reads those variables as it loads.
+
+    if is_local:
+        # Describing a TPU would also ask a metadata service.
+        ray.init("local", include_dashboard=False, resources={"TPU": 0})
+    else:
+        ray.init()
+    return ray
+
+
+def main(home: Path) -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -61,7 +88,7 @@ def main() -> None:
 
     # Compile once. Each worker takes one core, and unpickles its own copy.
     model = vitattn.compile(options.model, cpu=options.cpu, threads=1)
-    ray.init()
+    ray = start_ray(home)
     batches = -(-len(paths) // options.batch_size)
     workers = max(1, min(batches, int(ray.cluster_resources()["CPU"])))
     rows = [{"path": path} for path in paths]
@@ -80,4 +107,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

@@ -39,11 +39,28 @@ class Tensor:
     def __init__(self, array, device=0):
         self.array, self.buffer, self.device = array, driver.upload(array), device
 
-    def __dlpack__(self, **_):
+    def __dlpack__(self, stream=-1):
+        self.waiting_stream = stream
         tensor = open_capsule(capsule := self.array.__dlpack__())
         tensor.data = self.buffer.address
         tensor.device_type, tensor.device = CUDA, self.device
         return capsule
+
+
+class TorchTensor(Tensor):
+    """Refuses to be shared as PyTorch's tensors do."""
+
+    is_cpu, is_cuda = False, True
+
+    def resolve_neg(self):
+        return self
+
+    def detach(self):
+        self.detached = Tensor(self.array)
+        return self.detached
+
+    def __dlpack__(self, **_):
+        raise BufferError("Can't export tensors that require gradient")
 
 
 def download(output):
@@ -68,6 +85,12 @@ with Driver() as driver:
     out = [Tensor(np.zeros(y.shape, np.float32)) for y in expected]
     model(Tensor(first.x), out=out)
     expect_close([driver.download(y.buffer) for y in out], expected, "out")
+
+    # The owner of each tensor makes the default stream, number 1, wait for it.
+    x, trained = Tensor(first.x), TorchTensor(first.x)
+    model(x, out=out)
+    check(model(trained), first)
+    assert [t.waiting_stream for t in (x, trained.detached, *out)] == [1] * 4
 
     # An output serves as an input, and outlives its model.
     y, _ = model(Tensor(first.x))

@@ -13,6 +13,7 @@ from common import expect_close
 from PIL import Image
 from vitattn.picture.maps import compute_maps
 from vitattn.picture.models import load_subject
+from vitattn.picture.photographs import read_photograph
 
 photograph = Image.fromarray(skimage.data.astronaut())
 small = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -66,7 +67,13 @@ def draw(*arguments):
     return subprocess.run([*command, *arguments], capture_output=True, check=False)
 
 
-photograph.convert("L").save("grey.jpg")
+# Samples of 16 bits give the same picture as those of 8.
+grey = photograph.convert("L")
+for name in ("deep.png", "deep.tif", "deep.pgm"):
+    Image.fromarray(np.asarray(grey, np.uint16) * 257).save(name)
+    assert np.array_equal(read_photograph(Path(name)), grey.convert("RGB")), name
+
+grey.save("grey.jpg")
 assert draw("deit", "grey.jpg", "-o", "out.png").returncode == 0
 assert Image.open("out.png").width == 900
 picture = Path("out.png").read_bytes()

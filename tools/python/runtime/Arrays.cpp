@@ -33,20 +33,74 @@ std::string python::toString(dtype type) {
          std::to_string(type.bits);
 }
 
-/// Returns what to import in place of a tensor of PyTorch's. Its `__dlpack__`
-/// ignores a view's pending negation, and spends microseconds on checks that
-/// only a GPU's streams need.
-static nb::object prepareTorchTensor(nb::handle tensor, bool mustBeWritable) {
+static nb::object getLoadedModule(const char *name) {
+  return nb::borrow(PyImport_GetModuleDict()).attr("get")(name);
+}
+
+/// Returns a capsule for a tensor on a GPU. Its owner makes the stream that we
+/// use, the legacy default one, wait for all pending work on the tensor.
+static nb::object exportToDefaultStream(nb::handle tensor) {
+  constexpr int kLegacyDefaultStream = 1;
+  nb::object method = tensor.attr("__dlpack__");
+  try {
+    return method(nb::arg("stream") = kLegacyDefaultStream,
+                  nb::arg("max_version") = nb::make_tuple(1, 0));
+  } catch (nb::python_error &error) {
+    // The protocol asks for this retry: older libraries lack `max_version`.
+    if (!error.matches(PyExc_TypeError))
+      throw;
+  }
+  return method(nb::arg("stream") = kLegacyDefaultStream);
+}
+
+/// PyTorch's `__dlpack__` ignores a view's pending negation, refuses tensors
+/// that need gradients or are not on the current GPU, and spends microseconds
+/// on checks that a CPU does not need.
+static nb::object exportTorchTensor(nb::handle tensor, bool mustBeWritable) {
   nb::object resolved = tensor.attr("resolve_neg")();
   if (mustBeWritable && !resolved.is(tensor))
     return nb::none();
-  if (!nb::cast<bool>(resolved.attr("is_cpu")))
+  if (nb::cast<bool>(resolved.attr("is_cpu")))
+    return getLoadedModule("torch.utils.dlpack").attr("to_dlpack")(resolved);
+  if (!nb::cast<bool>(nb::getattr(resolved, "is_cuda", nb::bool_(true))))
     return resolved;
-  nb::object modules = nb::borrow(PyImport_GetModuleDict());
-  return modules["torch.utils.dlpack"].attr("to_dlpack")(resolved);
+  resolved = resolved.attr("detach")();
+  nb::object cuda = getLoadedModule("torch.cuda");
+  if (cuda.is_none())
+    return exportToDefaultStream(resolved);
+  // As `with torch.cuda.device(tensor.device):` would.
+  nb::object onItsGPU = cuda.attr("device")(resolved.attr("device"));
+  onItsGPU.attr("__enter__")();
+  nb::object capsule;
+  std::exception_ptr error;
+  try {
+    capsule = exportToDefaultStream(resolved);
+  } catch (nb::python_error &) {
+    error = std::current_exception();
+  }
+  onItsGPU.attr("__exit__")(nb::none(), nb::none(), nb::none());
+  if (error)
+    std::rethrow_exception(error);
+  return capsule;
 }
 
-Array::Array(nb::handle object, bool mustBeWritable) {
+/// Returns what to import in place of `object`.
+static nb::object prepare(nb::handle object, bool mustBeWritable, int gpu) {
+  if (nb::hasattr(object, "resolve_neg"))
+    return exportTorchTensor(object, mustBeWritable);
+  if (gpu == Array::kHost || !nb::hasattr(object, "__dlpack__"))
+    return nb::borrow(object);
+  // Only tensors on a GPU take a stream.
+  if (nb::hasattr(object, "__dlpack_device__"))
+    if (int device =
+            nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0]));
+        device != nb::device::cuda::value &&
+        device != nb::device::cuda_managed::value)
+      return nb::borrow(object);
+  return exportToDefaultStream(object);
+}
+
+Array::Array(nb::handle object, bool mustBeWritable, int gpu) {
   auto share = [&](nb::handle source) {
     if (!mustBeWritable)
       return nb::try_cast(source, view, /*convert=*/false) && isValid();
@@ -55,9 +109,7 @@ Array::Array(nb::handle object, bool mustBeWritable) {
       view = nb::ndarray<nb::ro>(writable);
     return isValid();
   };
-  if (share(nb::hasattr(object, "resolve_neg")
-                ? prepareTorchTensor(object, mustBeWritable)
-                : nb::borrow(object)))
+  if (share(prepare(object, mustBeWritable, gpu)))
     type = view.dtype();
   else if (nb::str(nb::getattr(object, "dtype", nb::none()))
                .equal(nb::str("bfloat16")) &&

@@ -24,7 +24,8 @@ std::string toString(nb::dlpack::dtype type);
 class Array {
 public:
   /// Is not valid if `object` is no such array, or must be writable and is not.
-  Array(nb::handle object, bool mustBeWritable);
+  /// Unless `gpu` is `kHost`, the default stream will wait for work on it.
+  Array(nb::handle object, bool mustBeWritable, int gpu);
 
   /// Wraps `data`, which `owner` frees, as a NumPy array, or else as a DLPack
   /// tensor on the GPU numbered `gpu`.

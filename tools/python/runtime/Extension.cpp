@@ -70,7 +70,7 @@ private:
 
 Array Executable::share(const Parameter &parameter, nb::handle object,
                         bool isOutput) const {
-  Array array(object, /*mustBeWritable=*/isOutput);
+  Array array(object, /*mustBeWritable=*/isOutput, library.getDevice());
   if (!array.isValid())
     nb::raise_type_error(
         "expected a%s NumPy array or DLPack tensor of %s, in native byte "

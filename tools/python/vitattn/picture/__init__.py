@@ -43,14 +43,12 @@ def _run(options: argparse.Namespace) -> None:
         raise ValueError("the picture would replace the photograph; choose another -o")
 
     # These need the extra's packages.
-    from PIL import Image, ImageOps
-
     from .drawing import draw
     from .maps import compute_maps
     from .models import load_subject
+    from .photographs import read_photograph
 
-    with Image.open(options.photograph) as stored:
-        photograph = ImageOps.exif_transpose(stored).convert("RGB")
+    photograph = read_photograph(options.photograph)
     with replace_file(options.output) as file:
         subject = load_subject(options.model, photograph)
         maps = compute_maps(subject, options.block)
