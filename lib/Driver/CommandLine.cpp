@@ -2,7 +2,10 @@
 
 #include "vitattn/Driver/CommandLine.h"
 
+#include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 #include "vitattn/Driver/Tool.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -46,12 +49,26 @@ void ModelFlags::parse(int argc, char **argv, StringRef overview) {
   parseFlags(argc, argv, overview, [&] { return findConflict(); });
 }
 
-OwningOpRef<ModuleOp> ModelFlags::load(MLIRContext *context) const {
-  OwningOpRef<ModuleOp> module = loadModel(context, model, dims);
-  if (module && maps.getNumOccurrences() > 0 &&
-      failed(addAttentionMaps(*module, maps, mapForm)))
+OwningOpRef<ModuleOp> ModelFlags::load(MLIRContext *context,
+                                       OwningOpRef<ModuleOp> *original) const {
+  ArrayRef<std::string> bindings = dims;
+  OwningOpRef<ModuleOp> module = readModel(context, model, bindings);
+  if (module && original)
+    *original = module->clone();
+  if (!module || failed(normalizeGraph(*module, bindings)) ||
+      (maps.getNumOccurrences() > 0 &&
+       failed(addAttentionMaps(*module, maps, mapForm))))
     return nullptr;
   return module;
+}
+
+llvm::StringMap<int64_t> ModelFlags::getFixedSizes() const {
+  llvm::StringMap<int64_t> sizes;
+  for (StringRef binding : dims) {
+    auto [name, digits] = binding.rsplit('=');
+    llvm::to_integer(digits, sizes[toIdentifier(name)], /*Base=*/10);
+  }
+  return sizes;
 }
 
 CompileFlags::CompileFlags()

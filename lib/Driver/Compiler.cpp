@@ -31,19 +31,16 @@ std::unique_ptr<MLIRContext> vitattn::createContext() {
   return context;
 }
 
-OwningOpRef<ModuleOp> vitattn::loadModel(MLIRContext *context, StringRef path,
-                                         ArrayRef<std::string> bindings) {
+OwningOpRef<ModuleOp> vitattn::readModel(MLIRContext *context, StringRef path,
+                                         ArrayRef<std::string> &bindings) {
   std::unique_ptr<llvm::MemoryBuffer> file = readFile(context, path);
   if (!file)
     return nullptr;
   Progress progress("reading the model");
   if (llvm::sys::path::extension(path).equals_insensitive(".onnx"))
-    return importONNX(context, std::move(file), path, bindings);
-
-  OwningOpRef<ModuleOp> model = parseModel(context, std::move(file));
-  if (!model || failed(bindSizes(*model, bindings)))
-    return nullptr;
-  return model;
+    return importONNX(context, std::move(file), path,
+                      std::exchange(bindings, {}));
+  return parseModel(context, std::move(file));
 }
 
 static LogicalResult runPipeline(ModuleOp module,
@@ -61,8 +58,8 @@ static LogicalResult runOnGraph(ModuleOp model, std::unique_ptr<Pass> pass) {
   });
 }
 
-LogicalResult vitattn::bindSizes(ModuleOp model,
-                                 ArrayRef<std::string> bindings) {
+LogicalResult vitattn::normalizeGraph(ModuleOp model,
+                                      ArrayRef<std::string> bindings) {
   return failure(failed(runOnGraph(model, createNameSizesPass(
                                               {llvm::to_vector(bindings)}))) ||
                  failed(runOnGraph(model, createWidenFloatsPass())));
@@ -95,9 +92,12 @@ ExtentSum CompiledModel::getFlops() const {
 static LogicalResult checkTypes(func::FuncOp function, const CPU &cpu) {
   bool hasHalves = false;
   function.walk([&](Operation *op) {
-    for (Type type :
-         llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()))
-      hasHalves |= type.isF16();
+    auto isConverted = [](Value x) {
+      return x.getType().isF16() && !x.getDefiningOp<arith::TruncFOp>();
+    };
+    hasHalves |= isa<YieldOp>(op)
+                     ? op->getOperand(0).getType().isF16()
+                     : llvm::any_of(op->getOperands(), isConverted);
   });
   if (hasHalves && !cpu.convertsHalves())
     return emitError(function.getLoc(), "float16 tensors need a CPU with F16C; "
@@ -217,7 +217,7 @@ FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
     return failure();
   FailureOr<SmallVector<CPU, 1>> cpus =
       getCPUList(*architecture, options.cpu, nowhere);
-  if (failed(cpus) || failed(bindSizes(*model, {})))
+  if (failed(cpus) || failed(normalizeGraph(*model, {})))
     return failure();
   std::optional<GPU> gpu;
   if (!options.gpu.empty()) {

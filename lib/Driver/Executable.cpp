@@ -6,7 +6,6 @@
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 #include "vitattn/Driver/Npy.h"
 #include "vitattn/Driver/Progress.h"
-#include "vitattn/Reference/Interpreter.h"
 
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -175,19 +174,6 @@ double vitattn::getErrorBound(StringRef precision) {
       .Case("bf16", 1.5e-2)
       .Case("f16", 2e-3)
       .Default(1e-5);
-}
-
-FailureOr<SmallVector<Tensor, 2>>
-vitattn::runReference(ModuleOp model, ArrayRef<Tensor> inputs,
-                      ArrayRef<int64_t> sizes) {
-  Progress progress("computing the float64 reference");
-  SmallVector<std::string> bindings;
-  for (auto [name, size] : llvm::zip_equal(getSignature(model).sizes, sizes))
-    bindings.push_back((name + "=" + Twine(size)).str());
-  OwningOpRef<ModuleOp> fixed = model.clone();
-  if (failed(bindSizes(*fixed, bindings)))
-    return failure();
-  return reference::interpret(*fixed->getOps<func::FuncOp>().begin(), inputs);
 }
 
 SmallVector<Tensor, 2> vitattn::createRandomInputs(ModuleOp model,

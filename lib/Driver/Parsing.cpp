@@ -148,6 +148,7 @@ static LogicalResult checkIR(ModuleOp module, StringRef path) {
 static OwningOpRef<ModuleOp>
 parseUnverified(MLIRContext *context,
                 std::unique_ptr<llvm::MemoryBuffer> file) {
+  Location fileLoc = getFileLocation(context, file->getBufferIdentifier());
   ParserConfig config(context, /*verifyAfterParse=*/false);
   // MLIR's reader retries for ever if damage makes an attribute contain itself.
   int64_t reads = 0;
@@ -169,7 +170,16 @@ parseUnverified(MLIRContext *context,
   // Shared, so that bytecode's weights can stay in the mapped file.
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(file), SMLoc());
-  return parseSourceFile<ModuleOp>(sources, config);
+  // On some damage, MLIR's bytecode reader fails without a word.
+  bool hasReported = false;
+  ScopedDiagnosticHandler watch(context, [&](Diagnostic &diagnostic) {
+    hasReported |= diagnostic.getSeverity() == DiagnosticSeverity::Error;
+    return failure();
+  });
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, config);
+  if (!module && !hasReported)
+    emitError(fileLoc, "the file is damaged; copy or write it again");
+  return module;
 }
 
 OwningOpRef<ModuleOp>

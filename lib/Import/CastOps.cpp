@@ -9,10 +9,13 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
 using enum arith::CmpFPredicate;
 
-/// Every float is f32 inside the model, so casts between floats do nothing.
-static void convert(Node &n, bool toInteger, bool toBoolean) {
+/// `toFloat` is null for an integer or a boolean. Every float is f32 inside the
+/// model, so only a cast to 16 bits changes one.
+static void convert(Node &n, bool toInteger, Type toFloat) {
   Item item = n.getItem(0);
-  bool wasInteger = std::exchange(item.isInteger, toInteger);
+  bool wasInteger = std::exchange(item.isInteger, toInteger),
+       toBoolean = !toInteger && !toFloat;
+  Type from = std::exchange(item.floatType, toFloat);
   if (item.isEmpty() || (wasInteger && toInteger) ||
       (toBoolean && isBoolean(n[0])))
     return n.give(item);
@@ -20,8 +23,11 @@ static void convert(Node &n, bool toInteger, bool toBoolean) {
   if (toBoolean)
     return n.give(Item{compute(
         n.b, x, [](Scalars s) { return s[0].compare(UNE, s[0].with(0)); })});
-  if (!toInteger || isBoolean(x))
-    return n.give({toFloat(n.b, x), toInteger});
+  if (toFloat || isBoolean(x)) {
+    bool rounds = x && !isBoolean(x) && toFloat != from && !toFloat.isF32();
+    item.value = rounds ? n.b.round(x, toFloat) : importer::toFloat(n.b, x);
+    return n.give(item);
+  }
   if (const Tensor *floats = n.getConstant(0)) {
     // The model rounds to f32 first, which decides 2.9999999.
     Tensor integers = *floats;
@@ -59,7 +65,7 @@ static void importCast(Node &n) {
   unsigned bytes = getByteCount(to);
   if (bytes == 0)
     return n.fail("casts to " + getTypeName(to) + " are not supported");
-  convert(n, isIntegerType(to), to == onnx::TensorProto::BOOL);
+  convert(n, isIntegerType(to), getFloatType(n.b.getContext(), to));
   if (isIntegerType(to) && bytes <= 2 && n.getItem(0).isInteger &&
       !n.getItem(0).isEmpty() && n.getNumbers(0) && !n.hasFailed())
     wrap(n, 8 * int(bytes), !getTypeName(to).starts_with("U"));
@@ -68,6 +74,6 @@ static void importCast(Node &n) {
 void importer::addCastOps(Handlers &ops) {
   ops["Cast"] = importCast;
   ops["CastLike"] = [](Node &n) {
-    convert(n, n.getItem(1).isInteger, isBoolean(n.getItem(1).value));
+    convert(n, n.getItem(1).isInteger, n.getItem(1).floatType);
   };
 }

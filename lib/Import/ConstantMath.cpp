@@ -11,9 +11,10 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
 
-/// Applies `function` to the first one or two inputs, which are constants.
-static void fold(Node &n, function_ref<double(double, double)> function,
-                 bool givesBooleans = false) {
+/// Gives what `compute` makes of the first one or two inputs, which must be
+/// constants. It receives them broadcast to one shape.
+static void fold(Node &n, bool givesBooleans,
+                 function_ref<Value(Value, Value, ArrayRef<int64_t>)> compute) {
   // The graph knows how shapes broadcast.
   auto join = [&](ValueRange pair) {
     return n.b.elementwise(pair, [](ValueRange x) { return x[0]; });
@@ -25,31 +26,37 @@ static void fold(Node &n, function_ref<double(double, double)> function,
   for (auto [index, input] : llvm::enumerate(inputs)) {
     input = n.b.dropRunTimeAxes(input);
     if (!n.b.isConstant(input))
-      return n.failNotFixed("input " + Twine(index));
+      return n.failNotFixed("input " + Twine(index), input);
   }
-  ArrayRef<int64_t> shape = cast<ShapedType>(join(inputs).getType()).getShape();
-  const Tensor *lhs = n.b.evaluate(inputs[0]), *rhs = n.b.evaluate(inputs[1]);
+  Value common = join(inputs);
+  ArrayRef<int64_t> shape = cast<ShapedType>(common.getType()).getShape();
   if (!n.canFold(shape, Budget::kObjectSteps / 2))
     return;
-
-  Tensor result = lhs->broadcast(shape), others = rhs->broadcast(shape);
-  std::ranges::transform(result.values, others.values, result.values.begin(),
-                         function);
-  n.give({n.b.broadcast(n.b.constant(std::move(result), givesBooleans),
-                        getShape(whole)),
+  Value lhs = n.b.broadcast(inputs[0], getShape(common)),
+        rhs = n.b.broadcast(inputs[1], getShape(common));
+  n.give({n.b.broadcast(compute(lhs, rhs, shape), getShape(whole)),
           n.getItem(0).isInteger && !givesBooleans});
 }
 
 void importer::foldNumbers(Node &n,
                            function_ref<double(double, double)> function) {
   n.getAllNumbers();
-  bool isInteger = n.getItem(0).isInteger;
-  fold(n, [&](double x, double y) {
+  auto apply = [&, isInteger = n.getItem(0).isInteger](double x, double y) {
     double result = function(x, y);
     if (isInteger && !std::isfinite(result))
       n.fail("an integer is divided by zero, or overflows");
     return isInteger ? std::trunc(result) : result;
-  });
+  };
+  fold(n, /*givesBooleans=*/false,
+       [&](Value lhs, Value rhs, ArrayRef<int64_t> shape) -> Value {
+         const Tensor *x = n.b.evaluate(lhs), *y = n.b.evaluate(rhs);
+         if (!x || !y)
+           return nullptr;
+         Tensor result(shape);
+         std::ranges::transform(x->values, y->values, result.values.begin(),
+                                apply);
+         return n.b.constant(std::move(result));
+       });
 }
 
 double importer::getRemainder(double x, double y, bool followsDividend) {
@@ -95,22 +102,46 @@ static std::optional<Extent> combineSizes(StringRef op, const Extent &lhs,
          (op.starts_with("Less") && isLess);
 }
 
+/// The same for each pair of elements. Fails the node if it returns nothing.
+static std::optional<Shape> combineSizes(Node &n, Value lhs, Value rhs) {
+  std::optional<Shape> results = n.b.evaluateExtents(lhs),
+                       others = n.b.evaluateExtents(rhs);
+  if (!results || !others) {
+    n.getAllNumbers();
+    return std::nullopt;
+  }
+  for (auto [x, y] : llvm::zip_equal(*results, *others)) {
+    std::optional<Extent> result = combineSizes(n.proto.op_type(), x, y);
+    if (!result) {
+      n.failNotFixed("the result for " + x.str() + " and " + y.str(), {x, y});
+      return std::nullopt;
+    }
+    x = *result;
+  }
+  return results;
+}
+
 Handler importer::withSizes(Handler handler, bool givesBooleans) {
   return [handler = std::move(handler), givesBooleans](Node &n) {
     if (n.size() != 2 || !n[0] || !n[1] ||
-        !(n.b.hasSymbols(n[0]) || n.b.hasSymbols(n[1])))
+        !(n.b.holdsSizes(n[0]) || n.b.holdsSizes(n[1])))
       return handler(n);
-    fold(
-        n,
-        [&](double x, double y) {
-          StringRef op = n.proto.op_type();
-          Extent lhs = n.b.toExtent(x), rhs = n.b.toExtent(y);
-          std::optional<Extent> result = combineSizes(op, lhs, rhs);
-          if (!result && !n.hasFailed())
-            n.failNotFixed("the result for " + lhs.str() + " and " + rhs.str());
-          return n.toElement(result.value_or(0));
-        },
-        givesBooleans);
+    // Beside run-time data, only the size is an obstacle.
+    if (!n.b.isConstant(n.b.dropRunTimeAxes(n[0])) ||
+        !n.b.isConstant(n.b.dropRunTimeAxes(n[1]))) {
+      n.getAllNumbers();
+      return;
+    }
+    fold(n, givesBooleans,
+         [&](Value lhs, Value rhs, ArrayRef<int64_t> shape) -> Value {
+           std::optional<Shape> elements = combineSizes(n, lhs, rhs);
+           if (!elements || !givesBooleans)
+             return elements ? n.createIntegers(shape, *elements) : nullptr;
+           Tensor truths(shape);
+           llvm::transform(*elements, truths.values.begin(),
+                           std::mem_fn(&Extent::getFactor));
+           return n.b.constant(std::move(truths), /*isBoolean=*/true);
+         });
   };
 }
 

@@ -59,15 +59,18 @@ static void importConstantOfShape(Node &n) {
     return n.fail("expected one value");
   if (!n.checkShape(*shape))
     return;
-  if (getElementCount(*shape) == 0)
-    return n.give({nullptr, item->isInteger, *shape});
-  n.give(
-      {n.b.broadcast(n.b.reshape(item->value, {}), *shape), item->isInteger});
+  if (getElementCount(*shape) == 0) {
+    item->value = nullptr;
+    item->emptyShape = *shape;
+  } else {
+    item->value = n.b.broadcast(n.b.reshape(item->value, {}), *shape);
+  }
+  n.give(*item);
 }
 
 static void importRange(Node &n) {
   std::optional<double> start = n.getScalar(0), delta = n.getScalar(2);
-  if (start == 0 && delta == 1 && n[1] && n.b.hasSymbols(n[1])) {
+  if (start == 0 && delta == 1 && n[1] && n.b.holdsSizes(n[1])) {
     Shape size = n.getExtents(1).value_or(Shape());
     if (size.size() == 1 && n.checkShape(size))
       return n.give({n.b.range(size[0]), /*isInteger=*/true});
@@ -95,11 +98,14 @@ static void importRange(Node &n) {
 static void importCumSum(Node &n) {
   std::optional<int64_t> axis = n.normalize(
       FoldingBuilder::toInteger(n.getScalar(1).value_or(0)), n.getRank(0));
-  if (n.hasFailed() || !n[0] || !n.getFixed(n.getShape(0)[*axis]))
+  if (n.hasFailed() || !n[0])
     return;
-  const Tensor *input = n.b.evaluate(n.b.dropRunTimeAxes(n[0]));
-  if (!input || llvm::any_of(input->values, FoldingBuilder::isSymbolic))
-    return n.failNotFixed("input 0");
+  Value repeated = n.b.dropRunTimeAxes(n[0]);
+  const Tensor *input = n.b.evaluate(repeated);
+  if (!input)
+    return n.failNotFixed("input 0", repeated);
+  if (!n.getFixed(n.getShape(0)[*axis]))
+    return;
   if (!n.canFold(input->shape, /*stepsEach=*/2))
     return;
   Tensor sums(input->shape);

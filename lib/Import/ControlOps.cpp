@@ -54,7 +54,7 @@ static void importLoop(Node &n) {
   for (int64_t trip = 0; double(trip) < trips && !n.hasFailed(); ++trip) {
     std::optional<double> goesOn = n.has(1) ? n.b.getSplat(state[1].value) : 1;
     if (!goesOn)
-      return n.failNotFixed("the loop's condition");
+      return n.failNotFixed("the loop's condition", state[1].value);
     if (*goesOn == 0)
       break;
     state[0] = {n.b.constant(double(trip)), /*isInteger=*/true};
@@ -106,8 +106,8 @@ static void importSequenceInsert(Node &n) {
 
 static void importSplitToSequence(Node &n) {
   std::optional<int64_t> axis = n.normalize(n.getInt("axis", 0), n.getRank(0));
-  std::optional<int64_t> total = axis ? n.getFixed(n.getShape(0)[*axis]) : 0;
   auto sizes = n.has(1) ? n.getIntegers(1) : SmallVector<int64_t>{1};
+  std::optional<int64_t> total = axis ? n.getFixed(n.getShape(0)[*axis]) : 0;
   if (n.hasFailed() || sizes->empty())
     return n.fail("the parts' sizes are missing");
   bool repeats = !n.has(1) || n.getRank(1) == 0,

@@ -18,6 +18,19 @@ static Scalar sigmoid(Scalar x) {
   return x.with(1) / (x.apply<arith::NegFOp>().apply<math::ExpOp>() + 1);
 }
 
+/// e^x - 1 for a negative x, with no cancellation near 0.
+static Scalar expMinusOne(Scalar x) {
+  Scalar t = tanh(x * 0.5);
+  return t * 2 / (x.with(1) - t);
+}
+
+/// ln(1 + x). The quotient makes up for the rounding of the sum.
+static Scalar logOfOnePlus(Scalar x) {
+  Scalar sum = x + 1;
+  return select(sum.compare(OEQ, x.with(1)), x,
+                sum.apply<math::LogOp>() * (x / (sum + -1)));
+}
+
 static Scalar hardSigmoid(Scalar x, double alpha, double beta) {
   return min(max(x * alpha + beta, x.with(0)), x.with(1));
 }
@@ -172,7 +185,7 @@ void importer::addElementwiseOps(Handlers &ops) {
   });
   ops["Elu"] = unary([](Node &n, Scalar x) {
     return select(x.compare(OLT, x.with(0)),
-                  (x.apply<math::ExpOp>() + -1) * n.getFloat("alpha", 1), x);
+                  expMinusOne(x) * n.getFloat("alpha", 1), x);
   });
   ops["HardSigmoid"] = unary([](Node &n, Scalar x) {
     return hardSigmoid(x, n.getFloat("alpha", 0.2F), n.getFloat("beta", 0.5F));
@@ -182,7 +195,7 @@ void importer::addElementwiseOps(Handlers &ops) {
   ops["Softplus"] = unary([](Node &, Scalar x) {
     Scalar decay =
         x.apply<math::AbsFOp>().apply<arith::NegFOp>().apply<math::ExpOp>();
-    return max(x, x.with(0)) + (decay + 1).apply<math::LogOp>();
+    return max(x, x.with(0)) + logOfOnePlus(decay);
   });
   ops["Sign"] = unary([](Node &, Scalar x) {
     return select(x.compare(OGT, x.with(0)), x.with(1),

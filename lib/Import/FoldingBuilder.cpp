@@ -2,24 +2,28 @@
 
 #include "FoldingBuilder.h"
 
+#include "vitattn/Dialect/VitAttn/IR/Halves.h"
 #include "vitattn/Reference/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
-#include <bit>
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::importer;
 
-/// The high half of a NaN that no arithmetic on floats produces.
-static constexpr uint64_t kSymbolTag = 0x7FF80000'00000000 | uint64_t(0x5123E)
-                                                                 << 32;
-
 /// Attributes last as long as the context, so only small ones are used.
 static constexpr size_t kMaxInline = 64;
+
+std::string importer::suggestFixing(ArrayRef<StringRef> sizes) {
+  std::string remedy = "fix the run-time size with";
+  for (StringRef name : sizes)
+    remedy += (" --dim=" + name + "=N").str();
+  return remedy;
+}
 
 FoldingBuilder::FoldingBuilder(Location loc, Block *block,
                                const ONNXLimits &limits)
@@ -45,8 +49,6 @@ Value FoldingBuilder::materialize(const Tensor &tensor, bool isBoolean) {
 
 Value FoldingBuilder::constant(Tensor tensor, bool isBoolean) {
   Value result = materialize(tensor, isBoolean);
-  if (llvm::any_of(tensor.values, isSymbolic))
-    fromSizes.insert(result);
   // A large tensor is not held twice if the graph has its exact value.
   if (tensor.values.size() <= kMaxInline ||
       llvm::any_of(tensor.values, [](double x) { return float(x) != x; })) {
@@ -72,6 +74,28 @@ Value FoldingBuilder::constant(ArrayRef<int64_t> shape, AsmResourceBlob bytes,
       *this,
       DenseResourceElementsAttr::get(RankedTensorType::get(shape, getF32Type()),
                                      key, std::move(bytes)));
+}
+
+Value FoldingBuilder::constant(ArrayRef<int64_t> shape,
+                               ArrayRef<Extent> elements) {
+  // The op only holds the place: `finish` replaces it, or reports its use.
+  Value result = GraphBuilder::constant(shape, 0.0F);
+  fromSizes.insert(result);
+  setElements(result, Shape(elements));
+  return result;
+}
+
+void FoldingBuilder::setElements(Value tensor, Shape elements) {
+  budget.spend(llvm::size(elements), Budget::kObjectSteps);
+  std::unique_ptr<Tensor> &numbers = values[tensor];
+  if (!llvm::all_of(elements, std::mem_fn(&Extent::isConstant))) {
+    sizeElements[tensor] = std::move(elements);
+    return;
+  }
+  numbers =
+      std::make_unique<Tensor>(cast<ShapedType>(tensor.getType()).getShape());
+  llvm::transform(elements, numbers->values.begin(),
+                  std::mem_fn(&Extent::getFactor));
 }
 
 Value FoldingBuilder::range(const Extent &size) {
@@ -166,15 +190,79 @@ const Tensor *FoldingBuilder::evaluate(Value tensor, bool mayWait) {
   llvm::sort(ordered, [&](Operation *lhs, Operation *rhs) {
     return constants.at(lhs->getResult(0)) < constants.at(rhs->getResult(0));
   });
-  for (Operation *op : ordered) {
-    auto operands =
-        llvm::map_to_vector(op->getOperands(), [&](Value x) -> const Tensor * {
-          return values.at(x).get();
-        });
-    values[op->getResult(0)] = std::make_unique<Tensor>(
-        std::move(reference::evaluate(op, operands).front()));
-  }
+  for (Operation *op : ordered)
+    evaluateOp(op);
   return values[tensor].get();
+}
+
+void FoldingBuilder::evaluateOp(Operation *op) {
+  auto operands =
+      llvm::map_to_vector(op->getOperands(), [&](Value x) -> const Tensor * {
+        return values.at(x).get();
+      });
+  if (llvm::is_contained(operands, nullptr))
+    return moveSizes(op);
+  values[op->getResult(0)] = std::make_unique<Tensor>(
+      std::move(reference::evaluate(op, operands).front()));
+}
+
+/// Returns true if each element of the result is one of an operand's.
+static bool onlyMoves(Operation *op) {
+  auto elementwise = dyn_cast<ElementwiseOp>(op);
+  if (!elementwise)
+    return isa<ViewOpInterface, ConcatOp>(op);
+  return llvm::all_of(elementwise.getBody().front().without_terminator(),
+                      llvm::IsaPred<arith::SelectOp>);
+}
+
+/// Numbers the operands' elements, and runs the op on those numbers to see
+/// where each goes. Any other op's result stays unknown.
+void FoldingBuilder::moveSizes(Operation *op) {
+  Value result = op->getResult(0);
+  values[result] = nullptr;
+  if (!onlyMoves(op) ||
+      !budget.spend(getElementCount(getShape(result)).getFactor(),
+                    Budget::kObjectSteps))
+    return;
+  Shape all;
+  SmallVector<Tensor> operands;
+  for (Value operand : op->getOperands()) {
+    const Tensor *known = values.at(operand).get();
+    if (known && getElementTypeOrSelf(operand).isInteger(1)) {
+      operands.push_back(*known);
+      continue;
+    }
+    std::optional<Shape> elements = evaluateExtents(operand);
+    if (!elements)
+      return;
+    Tensor &positions =
+        operands.emplace_back(cast<ShapedType>(operand.getType()).getShape());
+    std::iota(positions.values.begin(), positions.values.end(), all.size());
+    all.append(*elements);
+  }
+  auto pointers =
+      llvm::to_vector_of<const Tensor *>(llvm::make_pointer_range(operands));
+  setElements(result,
+              llvm::map_to_vector<4>(
+                  reference::evaluate(op, pointers).front().values,
+                  [&](double position) { return all[size_t(position)]; }));
+}
+
+std::optional<Shape> FoldingBuilder::evaluateExtents(Value tensor) {
+  if (!isConstant(tensor) ||
+      !budget.spend(getElementCount(getShape(tensor)).getFactor(),
+                    Budget::kObjectSteps))
+    return std::nullopt;
+  if (const Tensor *numbers = evaluate(tensor))
+    return llvm::map_to_vector<4>(
+        numbers->values, [](double x) { return Extent(toInteger(x)); });
+  auto found = sizeElements.find(tensor);
+  return found == sizeElements.end() ? std::nullopt
+                                     : std::optional(found->second);
+}
+
+bool FoldingBuilder::holdsSizes(Value tensor) {
+  return isConstant(tensor) && fromSizes.contains(tensor) && !evaluate(tensor);
 }
 
 std::optional<double> FoldingBuilder::getSplat(Value tensor) {
@@ -229,22 +317,57 @@ Value FoldingBuilder::dropRunTimeAxes(Value tensor) {
   return view(getViewRoot(tensor), Layout(dimensions, layout->getOffset()));
 }
 
-double FoldingBuilder::toElement(const Extent &extent) {
-  if (extent.isConstant())
-    return double(extent.getFactor());
-  symbols.push_back(extent);
-  return std::bit_cast<double>(kSymbolTag | (symbols.size() - 1));
+/// The interpreter would take minutes over a model's weights.
+Value FoldingBuilder::roundWeight(Value weight, Type half) {
+  Value &rounded = roundedWeights[{weight, half}];
+  auto type = cast<ShapedType>(weight.getType());
+  // The file's size bounds only the first rounding of each weight.
+  if (rounded ||
+      (areRounded.contains(weight) && !budget.spend(type.getNumElements())))
+    return rounded;
+  auto roundNext = [bytes =
+                        getRawData(weight).value_or(ArrayRef<char>()).data(),
+                    isF16 = half.isF16(), index = int64_t(0)]() mutable {
+    float value = readFloat(bytes, index++);
+    return isF16 ? widenF16(roundToF16(value)) : widenBF16(roundToBF16(value));
+  };
+  rounded = constant(type.getShape(),
+                     makeFloats(type.getNumElements(), roundNext), "rounded");
+  areRounded.insert(rounded);
+  return rounded;
 }
 
-bool FoldingBuilder::isSymbolic(double element) {
-  return std::bit_cast<uint64_t>(element) >> 32 == kSymbolTag >> 32;
+Value FoldingBuilder::round(Value tensor, Type half) {
+  auto root = findRoot(tensor).getDefiningOp<arith::ConstantOp>();
+  if (root && isa<DenseResourceElementsAttr>(root.getValue()))
+    if (std::optional<Layout> layout = findLayout(tensor)) {
+      Value rounded = roundWeight(root, half);
+      return tensor == root ? rounded : view(rounded, *layout);
+    }
+  Value rounded = elementwise(dropRunTimeAxes(tensor), [&](ValueRange x) {
+    Value bits = arith::TruncFOp::create(*this, half, x[0]);
+    return arith::ExtFOp::create(*this, getF32Type(), bits);
+  });
+  return broadcast(rounded, getShape(tensor));
 }
 
-Extent FoldingBuilder::toExtent(double element) const {
-  if (auto index = uint32_t(std::bit_cast<uint64_t>(element));
-      isSymbolic(element) && index < symbols.size())
-    return symbols[index];
-  return toInteger(element);
+FoldingBuilder::Sources FoldingBuilder::findSources(Value tensor) {
+  Sources sources;
+  SetVector<Value> reached;
+  reached.insert(tensor);
+  for (size_t next = 0; next < reached.size() && !sources.input; ++next) {
+    Value value = reached[next];
+    sources.input = dyn_cast<BlockArgument>(value);
+    Shape extents = getShape(value);
+    extents.append(sizeElements.lookup(value));
+    for (const Extent &extent : extents)
+      sources.sizes.insert_range(extent.getSymbols());
+    // Where the elements are known, the ops before them no longer matter.
+    if (!sources.input && !sizeElements.contains(value) &&
+        !(values.contains(value) && values.at(value)))
+      reached.insert_range(value.getDefiningOp()->getOperands());
+  }
+  return sources;
 }
 
 int64_t FoldingBuilder::toInteger(double element) {
@@ -253,28 +376,17 @@ int64_t FoldingBuilder::toInteger(double element) {
                              : int64_t(std::clamp(element, -0x1p60, 0x1p60));
 }
 
-bool FoldingBuilder::hasSymbols(Value tensor) {
-  const Tensor *value = isConstant(tensor) && fromSizes.contains(tensor)
-                            ? evaluate(tensor)
-                            : nullptr;
-  return value && llvm::any_of(value->values, isSymbolic);
-}
-
 LogicalResult FoldingBuilder::finish() {
   SmallVector<Operation *> ops(
       llvm::make_pointer_range(block->without_terminator()));
   classifyNewOps();
   for (Operation &op : llvm::make_pointee_range(llvm::reverse(ops))) {
     Value result = op.getResult(0);
-    if (!result.use_empty() && isRange(&op))
-      return mlir::emitError(op.getLoc(),
-                             "a range over a run-time size is used as data; "
-                             "fix the size with --dim=")
-             << getShape(result)[0].getSymbols()[0] << "=N";
-    if (!result.use_empty() && hasSymbols(result))
-      return mlir::emitError(op.getLoc(),
-                             "a run-time size is used as data; fix "
-                             "the size with --dim=NAME=N");
+    if (!result.use_empty() && (isRange(&op) || holdsSizes(result)) &&
+        !budget.isSpent())
+      return mlir::emitError(op.getLoc(), isRange(&op) ? "a range over " : "")
+             << "a run-time size is used as data; "
+             << suggestFixing(findSources(result).sizes.getArrayRef());
     if (!result.use_empty() && isConstant(result) &&
         (!isWeight(result) || fromSizes.contains(result))) {
       const Tensor *value = evaluate(result, /*mayWait=*/true);

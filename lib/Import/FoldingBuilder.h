@@ -5,9 +5,9 @@
 // each op's meaning is written once and weights are not touched at all.
 //
 // Integer tensors are f32 in the graph and exact in the interpreter's float64.
-// An integer that depends on a run-time size, as shapes do, travels there as a
-// NaN whose payload names the extent: ops that only move elements need not
-// know.
+// Shapes hold run-time sizes, which the interpreter cannot. Such a tensor has a
+// list of extents in place of numbers, and only ops that move or select
+// elements can be applied to it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,6 +37,9 @@ AsmResourceBlob makeFloats(size_t count, Generator next) {
   return floats;
 }
 
+/// Returns the remedy that names the flags for some run-time sizes.
+std::string suggestFixing(ArrayRef<StringRef> sizes);
+
 class FoldingBuilder : public GraphBuilder {
 public:
   /// Appends to `block`.
@@ -50,6 +53,9 @@ public:
   Value constant(ArrayRef<int64_t> shape, AsmResourceBlob bytes,
                  StringRef name);
 
+  /// Integers that may be run-time sizes.
+  Value constant(ArrayRef<int64_t> shape, ArrayRef<Extent> elements);
+
   /// The whole numbers below a run-time size. No op computes these, so only
   /// their shape and their Progression can be used.
   Value range(const Extent &size);
@@ -60,9 +66,14 @@ public:
   void classifyNewOps();
   bool isConstant(Value tensor);
   /// Returns the value of a constant, and pays for reading it once. Returns
-  /// null for any other tensor, and once the budget is spent. If `mayWait`,
-  /// a constant that the budget cannot spare is left to run time.
+  /// null for any other tensor, for one that holds run-time sizes, and once the
+  /// budget is spent. If `mayWait`, a constant that the budget cannot spare is
+  /// left to run time.
   const Tensor *evaluate(Value tensor, bool mayWait = false);
+  /// The same for integers, which may be run-time sizes.
+  std::optional<Shape> evaluateExtents(Value tensor);
+  /// Returns true for a constant with a run-time size among its elements.
+  bool holdsSizes(Value tensor);
   /// Returns the value of a constant whose elements are all one number.
   std::optional<double> getSplat(Value tensor);
 
@@ -73,11 +84,18 @@ public:
   /// constant with size 1 there. Returns any other tensor as it is.
   Value dropRunTimeAxes(Value tensor);
 
-  double toElement(const Extent &extent);
-  Extent toExtent(double element) const;
+  /// Returns the nearest values in a 16-bit float type, as f32.
+  Value round(Value tensor, Type half);
+
+  /// What a tensor's elements are computed from, besides constants.
+  struct Sources {
+    /// One of the model's inputs, if it reads any.
+    BlockArgument input;
+    SetVector<StringRef> sizes;
+  };
+  Sources findSources(Value tensor);
+
   static int64_t toInteger(double element);
-  static bool isSymbolic(double element);
-  bool hasSymbols(Value tensor);
 
   /// Replaces each computed constant that run-time ops read by its value, as
   /// far as the budget goes, and removes all that nothing reads.
@@ -85,6 +103,11 @@ public:
 
 private:
   Value materialize(const Tensor &tensor, bool isBoolean);
+  /// Stores the value of an op whose operands have theirs.
+  void evaluateOp(Operation *op);
+  void moveSizes(Operation *op);
+  void setElements(Value tensor, Shape elements);
+  Value roundWeight(Value weight, Type half);
 
   Block *block;
   /// The last op that `constants` accounts for.
@@ -95,7 +118,12 @@ private:
   DenseSet<Value> fromSizes;
   DenseMap<Value, std::unique_ptr<Tensor>> values;
   DenseMap<Value, std::optional<double>> splats;
-  SmallVector<Extent> symbols;
+  /// The elements of the constants that hold run-time sizes. Their `values` are
+  /// null.
+  DenseMap<Value, Shape> sizeElements;
+  DenseMap<std::pair<Value, Type>, Value> roundedWeights;
+  /// The results of those roundings.
+  DenseSet<Value> areRounded;
   /// How many resources have asked for each name.
   llvm::StringMap<int64_t> nameCounts;
 };

@@ -3,6 +3,7 @@
 #include "Importer.h"
 
 #include "ModelFile.h"
+#include "Scalar.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -81,65 +82,51 @@ std::optional<Item> Importer::lookup(StringRef name) {
   return std::nullopt;
 }
 
-/// Returns the flags that would fix the run-time sizes that `node` meets. The
-/// batch rarely is the obstacle, so it is named only if nothing else is left.
-static std::string suggestDims(Node &node, Block *entry) {
-  SetVector<StringRef> names;
-  for (size_t index : llvm::seq(node.size())) {
-    if (!node.has(index))
-      continue;
-    Shape extents = node.getShape(index);
-    if (Value value = node.getItem(index).value;
-        value && node.b.hasSymbols(value))
-      extents.append(node.getExtents(index).value_or(Shape()));
-    for (const Extent &extent : extents)
-      names.insert_range(extent.getSymbols());
-  }
-  if (names.empty())
-    return "";
-
-  // Sizes come in sets, such as an image's height and width.
+/// Sizes come in sets, such as an image's height and width. If any but a batch
+/// is to blame, this adds the others, which would be next.
+static void addRelatedSizes(SetVector<StringRef> &blamed, Block *entry) {
   SetVector<StringRef> batches, others;
   for (Value input : entry->getArguments())
     for (auto [axis, extent] : llvm::enumerate(getShape(input)))
       (axis == 0 ? batches : others).insert_range(extent.getSymbols());
   others.set_subtract(batches);
-  bool blamesOthers = llvm::any_of(
-      names, [&](StringRef name) { return others.contains(name); });
-  std::string flags;
-  for (StringRef name : blamesOthers ? others : names)
-    flags += (" --dim=" + name + "=N").str();
-  return flags;
+  if (llvm::any_of(blamed,
+                   [&](StringRef name) { return others.contains(name); }))
+    blamed.insert_range(others);
+}
+
+/// Gives a float the type that a handler left open. In ONNX, that is the type
+/// of the node's first input of floats.
+static void inheritFloatType(Node &node, Item &output) {
+  if (output.floatType || output.isInteger || isBoolean(output.value))
+    return;
+  for (size_t index = 0; index < node.size() && !output.floatType; ++index)
+    if (node.has(index))
+      output.floatType = node.getItem(index).floatType;
+  if (!output.floatType && !output.isSequence())
+    output.floatType = node.b.getF32Type();
 }
 
 void Importer::run(Node &node, function_ref<void(Node &)> handler) {
   Location loc = builder.getLoc();
   {
-    // The builder's complaints about shapes become the node's own. Reports from
-    // nested nodes pass through.
-    ScopedDiagnosticHandler capture(
-        loc.getContext(), [&](Diagnostic &diagnostic) {
-          std::string text = diagnostic.str();
-          if (!text.starts_with('\'') || !StringRef(text).contains("' op "))
-            return failure();
-          node.blamesSizes |= !node.hasFailed();
-          node.fail(StringRef(text).split(" op ").second);
-          return success();
-        });
+    llvm::SaveAndRestore<decltype(builder.onProblem)> redirect(
+        builder.onProblem, std::bind_front(&Node::fail, &node));
     handler(node);
   }
   builder.setLoc(loc);
-  for (const Item &output : node.outputs)
+  for (Item &output : node.outputs) {
     node.checkShape(output.getShape());
+    inheritFloatType(node, output);
+  }
   if (!mustStop() && !node.hasFailed())
     return;
   node.outputs.clear();
   if (hasStopped)
     return;
-  std::string flags =
-      node.blamesSizes ? suggestDims(node, builder.getBlock()) : "";
-  if (!flags.empty())
-    report(node.problem + "; fix the run-time size with" + flags);
+  addRelatedSizes(node.blamedSizes, builder.getBlock());
+  if (!node.blamedSizes.empty())
+    report(node.problem + "; " + suggestFixing(node.blamedSizes.getArrayRef()));
   else if (StringRef(node.problem).contains(';'))
     report(node.problem);
   else

@@ -47,6 +47,7 @@ private:
   /// Returns true if the import is past a limit, which it reports once.
   bool mustStop();
 
+  std::optional<Item> readTensor(const onnx::TensorProto &tensor);
   AsmResourceBlob takeBytes(const onnx::TensorProto &tensor);
   std::optional<AsmResourceBlob> mapBytes(const onnx::TensorProto &tensor,
                                           uint64_t wanted);
@@ -73,6 +74,8 @@ private:
 
 /// Returns the graph's type for an ONNX element type, or null if it has none.
 Type getElementType(MLIRContext *context, int32_t onnxType);
+/// Returns f16 or bf16 for those types, f32 for wider floats, and else null.
+Type getFloatType(MLIRContext *context, int32_t onnxType);
 /// Returns ONNX's name for an element type.
 std::string getTypeName(int32_t onnxType);
 bool isIntegerType(int32_t onnxType);

@@ -4,6 +4,9 @@
 
 #include "Importer.h"
 
+#include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
+
+#include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -16,14 +19,28 @@ Node::Node(Importer &importer, const onnx::NodeProto &proto,
     : importer(importer), b(importer.getBuilder()), proto(proto),
       opset(importer.getOpset()), inputs(std::move(inputs)) {}
 
-void Node::fail(const Twine &text) {
-  if (!hasFailed())
-    problem = text.str();
+void Node::fail(const Twine &text, ArrayRef<StringRef> sizes) {
+  if (hasFailed())
+    return;
+  problem = text.str();
+  blamedSizes.insert_range(sizes);
 }
 
-void Node::failNotFixed(const Twine &what) {
-  blamesSizes |= !hasFailed();
-  fail(what + " must be known at compile time");
+void Node::failNotFixed(const Twine &what, Value tensor) {
+  if (hasFailed() || !tensor)
+    return fail(what + " must be known at compile time");
+  auto [input, sizes] = b.findSources(tensor);
+  if (!input)
+    return fail(what + " must be known at compile time", sizes.getArrayRef());
+  fail(
+      what + " must be known at compile time, but depends on " +
+      cast<NameLoc>(input.getLoc()).getName().getValue() +
+      "; compute this node outside the model, and pass its result as an input");
+}
+
+void Node::failNotFixed(const Twine &what, ArrayRef<Extent> sizes) {
+  fail(what + " must be known at compile time",
+       getElementCount(sizes).getSymbols());
 }
 
 const Item &Node::getItem(size_t index) {
@@ -44,9 +61,47 @@ Value Node::operator[](size_t index) {
 
 Value Node::getNumbers(size_t index) {
   Value value = (*this)[index];
-  if (value && b.hasSymbols(value))
-    failNotFixed("input " + Twine(index));
+  if (value && b.holdsSizes(value))
+    failNotFixed("input " + Twine(index), value);
   return value;
+}
+
+/// If `tensor` is a softmax after a few views and elementwise ops, returns it
+/// without the roundings among those. Otherwise returns null.
+static Value skipRoundings(FoldingBuilder &b, Value tensor, int depth) {
+  Operation *op = tensor.getDefiningOp();
+  if (isa_and_present<SoftmaxOp>(op))
+    return tensor;
+  if (depth == 0 || !isa_and_present<ViewOpInterface, ElementwiseOp>(op) ||
+      !b.budget.spend(Budget::kObjectSteps))
+    return nullptr;
+  IRMapping exact;
+  bool isWeights = false, hasChanged = false;
+  for (Value operand : op->getOperands()) {
+    Value skipped = skipRoundings(b, operand, depth - 1);
+    exact.map(operand, skipped ? skipped : operand);
+    isWeights |= bool(skipped);
+    hasChanged |= skipped && skipped != operand;
+  }
+  if (!isWeights)
+    return nullptr;
+  if (auto elementwise = dyn_cast<ElementwiseOp>(op);
+      elementwise &&
+      getRoundedValue(elementwise.getBody().front().back().getOperand(0)))
+    return exact.lookup(op->getOperand(0));
+  return hasChanged ? b.clone(*op, exact)->getResult(0) : tensor;
+}
+
+// A 16-bit product is computed in f32, like all 16-bit arithmetic. Weights from
+// 0 to 1 cannot overflow, and rounding them would keep attention from fusing.
+Value Node::getFactor(size_t index) {
+  constexpr int kMaxDepth = 6;
+  Value factor = getNumbers(index);
+  Type type = getItem(index).floatType;
+  Value exact = factor && type && !type.isF32()
+                    ? skipRoundings(b, factor, kMaxDepth)
+                    : nullptr;
+  return exact ? exact : factor;
 }
 
 SmallVector<Value> Node::getAllNumbers() {
@@ -62,10 +117,9 @@ void Node::requireFloats(const Twine &what) {
 const Tensor *Node::getConstant(size_t index) {
   Value value = (*this)[index];
   const Tensor *tensor = value ? b.evaluate(value) : nullptr;
-  if (tensor && !b.hasSymbols(value))
-    return tensor;
-  failNotFixed("input " + Twine(index));
-  return nullptr;
+  if (!tensor)
+    failNotFixed("input " + Twine(index), value);
+  return tensor;
 }
 
 std::optional<double> Node::getScalar(size_t index) {
@@ -80,16 +134,17 @@ std::optional<Shape> Node::getExtents(size_t index) {
   if (getItem(index).isEmpty())
     return Shape();
   Value value = (*this)[index];
-  const Tensor *tensor = value ? b.evaluate(value) : nullptr;
-  if (!tensor)
-    failNotFixed("input " + Twine(index));
-  else if (llvm::size(tensor->values) > kMaxRank)
-    fail("input " + Twine(index) + " has " + Twine(tensor->values.size()) +
+  if (Extent count = getElementCount(getShape(index));
+      count.getFactor() > kMaxRank) {
+    fail("input " + Twine(index) + " has " + count.str() +
          " sizes, and the limit on a rank is " + Twine(kMaxRank));
-  else
-    return llvm::map_to_vector<4>(
-        tensor->values, [&](double element) { return b.toExtent(element); });
-  return std::nullopt;
+    return std::nullopt;
+  }
+  std::optional<Shape> extents =
+      value ? b.evaluateExtents(value) : std::nullopt;
+  if (!extents)
+    failNotFixed("input " + Twine(index), value);
+  return extents;
 }
 
 std::optional<SmallVector<int64_t>> Node::getIntegers(size_t index) {
@@ -184,7 +239,7 @@ Node::getAxes(size_t index, ArrayRef<int64_t> ifNone, bool areAdded) {
 std::optional<int64_t> Node::getFixed(const Extent &size) {
   if (size.isConstant())
     return size.getFactor();
-  failNotFixed("the size '" + size.str() + "'");
+  failNotFixed("the size '" + size.str() + "'", size);
   return std::nullopt;
 }
 
@@ -224,11 +279,12 @@ bool Node::checkShape(ArrayRef<Extent> shape) {
   return !hasFailed();
 }
 
-double Node::toElement(const Extent &extent) {
+Value Node::createIntegers(ArrayRef<int64_t> shape, ArrayRef<Extent> elements) {
   // Squaring a run-time size again and again would take any amount of memory.
-  return extent.isConstant() || checkShape(extent.withFactor(1))
-             ? b.toElement(extent)
-             : 0;
+  for (const Extent &element : elements)
+    if (!checkShape(element.withFactor(1)))
+      return nullptr;
+  return b.constant(shape, elements);
 }
 
 void Node::give(Value value) { give({value, has(0) && inputs[0]->isInteger}); }

@@ -20,6 +20,9 @@ struct Item {
   Value value;
   /// Integers are f32 in the graph; this marks them.
   bool isInteger;
+  /// Floats are f32 too. This is the type that the file gives them, or null
+  /// until the importer has found it from the node's inputs.
+  Type floatType;
   /// The shape of a tensor without elements.
   Shape emptyShape;
   std::vector<Item> sequence;
@@ -65,6 +68,9 @@ public:
   /// not be run-time sizes.
   Value getNumbers(size_t index);
   SmallVector<Value> getAllNumbers();
+  /// The same for a factor of a product, which reads attention's weights as
+  /// they were before any cast to 16 bits.
+  Value getFactor(size_t index);
   /// Fails if the first input holds integers, since `what` gives fractions.
   void requireFloats(const Twine &what);
 
@@ -102,25 +108,28 @@ public:
   /// Checks that a constant of this shape may be computed, and pays for it.
   bool canFold(ArrayRef<int64_t> shape, int64_t stepsEach = 1);
   bool checkShape(ArrayRef<Extent> shape);
-  /// Returns the element that stands for `extent` in an integer tensor.
-  double toElement(const Extent &extent);
 
   /// Adds the next output. It holds integers if the first input does.
   void give(Value value);
   void give(Item item) { outputs.push_back(std::move(item)); }
   void giveIntegers(Tensor tensor);
+  /// Returns a constant of integers, which may be run-time sizes.
+  Value createIntegers(ArrayRef<int64_t> shape, ArrayRef<Extent> elements);
   bool wantsOutput(int index) const {
     return index < proto.output_size() && !proto.output(index).empty();
   }
 
-  void fail(const Twine &problem);
-  /// Fails because `what` is not known at compile time.
-  void failNotFixed(const Twine &what);
+  /// Only the first problem counts. `sizes` are the run-time sizes that would
+  /// remove it if they were fixed.
+  void fail(const Twine &problem, ArrayRef<StringRef> sizes = {});
+  /// Fails because `what`, which is `tensor`, is not known at compile time.
+  void failNotFixed(const Twine &what, Value tensor);
+  /// The same when it is computed from `sizes` alone.
+  void failNotFixed(const Twine &what, ArrayRef<Extent> sizes);
   bool hasFailed() const { return !problem.empty(); }
 
   std::string problem;
-  /// Whether fixing a run-time size might make the problem go away.
-  bool blamesSizes = false;
+  SetVector<StringRef> blamedSizes;
   SmallVector<Item, 0> outputs;
 
 private:

@@ -99,12 +99,15 @@ static Value convert(GraphBuilder &b, Value tensor, Type element) {
 
 static Item convertInput(GraphBuilder &b, Value input) {
   Type element = getElementTypeOrSelf(input);
-  if (isArithmeticType(element))
+  if (element.isInteger(1))
     return {input};
-  if (element.isFloat())
-    return {convert<arith::ExtFOp>(b, input, b.getF32Type())};
-  return {convert<arith::SIToFPOp>(b, input, b.getF32Type()),
-          /*isInteger=*/true};
+  if (element.isInteger())
+    return {convert<arith::SIToFPOp>(b, input, b.getF32Type()),
+            /*isInteger=*/true};
+  Item item{element.isF32() ? input
+                            : convert<arith::ExtFOp>(b, input, b.getF32Type())};
+  item.floatType = element;
+  return item;
 }
 
 static Value convertOutput(GraphBuilder &b, const Item &item,

@@ -44,7 +44,7 @@ static Value dropAxis(FoldingBuilder &b, Value tensor, int64_t fromEnd) {
 static void importMatMul(Node &n) {
   // A vector is a row on the left and a column on the right.
   bool isRow = n.getRank(0) == 1, isColumn = n.getRank(1) == 1;
-  Value lhs = n.getNumbers(0), rhs = n.getNumbers(1);
+  Value lhs = n.getFactor(0), rhs = n.getFactor(1);
   Value product =
       createProduct(n.b, isRow ? n.b.reshape(lhs, {1, n.getShape(0)[0]}) : lhs,
                     isColumn ? n.b.reshape(rhs, {n.getShape(1)[0], 1}) : rhs);
@@ -173,7 +173,7 @@ static void importEinsum(Node &n) {
         std::max<int64_t>(n.getRank(index) + 3 - llvm::size(letters), 0);
     ellipsisRank = std::max(ellipsisRank, letters.contains("...") ? extra : 0);
     Term &term =
-        terms.emplace_back(Term{n.getNumbers(index), expand(letters, extra)});
+        terms.emplace_back(Term{n.getFactor(index), expand(letters, extra)});
     if (llvm::size(term.letters) != n.getRank(index) ||
         hasRepeats(term.letters) ||
         letters.find_first_of(kEllipsis) != StringRef::npos)

@@ -62,9 +62,8 @@ static Value multiplyOut(Node &n, ArrayRef<int64_t> axes) {
     n.fail("only the product of a whole integer tensor is supported");
     return nullptr;
   }
-  Tensor product(SmallVector<int64_t>(axes.size(), 1));
-  product.values = {n.toElement(getElementCount(*factors))};
-  return n.b.constant(std::move(product));
+  return n.createIntegers(SmallVector<int64_t>(axes.size(), 1),
+                          getElementCount(*factors));
 }
 
 static void importReduce(Node &n) {

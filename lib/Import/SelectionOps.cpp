@@ -66,7 +66,7 @@ Value importer::takeIndices(Node &n, Value tensor, int64_t axis,
     runs.push_back(run);
     rest = rest.drop_front(run.count);
   }
-  if (runs.size() > 1 && n.b.isConstant(tensor))
+  if (runs.size() > 1 && n.b.isConstant(tensor) && !n.b.holdsSizes(tensor))
     return gatherConstant(n, tensor, axis, indices);
   if (runs.size() > kMaxRuns) {
     n.fail("the indices form more than " + Twine(kMaxRuns) +
@@ -143,6 +143,8 @@ Value importer::replaceBlock(Node &n) {
     llvm::append_range(block, llvm::drop_begin(whole, axisCount));
   if (isBlock && block == n.getShape(2))
     return place(n, n[0], n[2], corner, 0);
+  if (n.b.findSources(n[1]).input)
+    n.failNotFixed("input 1", n[1]);
   n.fail("on run-time data, the indices must list one block in order, as an "
          "assignment to a slice does");
   return nullptr;
@@ -153,7 +155,9 @@ static Value gatherEvenly(Node &n, int64_t axis, const Progression &indices) {
   Layout dense = Layout::getDense(n.getShape(0)),
          taken = indices.getLayout(n.getShape(1));
   if (!taken.fitsIn(n.getShape(0)[axis])) {
-    n.failNotFixed("the indices' range");
+    Shape sizes = n.getShape(1);
+    sizes.push_back(n.getShape(0)[axis]);
+    n.failNotFixed("the indices' range", sizes);
     return nullptr;
   }
   Extent inner =

@@ -27,10 +27,12 @@ static void importReshape(Node &n) {
   if (auto *inferred = llvm::find(*to, Extent(-1)); inferred != to->end()) {
     std::optional<Extent> rest =
         getElementCount(from).divide(getElementCount(*to) * -1);
-    n.blamesSizes = !rest;
+    // Fixed sizes can help unless they cancel out.
+    Extent ours = getElementCount(from).withFactor(1),
+           theirs = getElementCount(*to).withFactor(1);
     if (!rest)
-      return n.fail("cannot reshape " + toString(from) + " to " +
-                    toString(*to));
+      return n.fail("cannot reshape " + toString(from) + " to " + toString(*to),
+                    (ours == theirs ? Extent() : ours * theirs).getSymbols());
     *inferred = *rest;
   }
   if (n.checkShape(*to))
@@ -119,7 +121,7 @@ static void importConcat(Node &n) {
       total += n.getShape(index)[*axis];
   empty.emptyShape[*axis] = total.estimate(1);
   if (total != ExtentSum(total.estimate(1)))
-    n.failNotFixed("the joined size");
+    n.failNotFixed("the joined size", total.getTerms());
   else if (getElementCount(empty.emptyShape) != 0)
     n.fail("the inputs differ in shape");
   n.give(empty);
@@ -154,10 +156,10 @@ static void moveBlocks(Node &n, bool toSpace) {
 
 static void giveExtents(Node &n, ArrayRef<Extent> extents,
                         ArrayRef<int64_t> shape) {
-  Tensor tensor(shape);
-  llvm::transform(extents, tensor.values.begin(),
-                  [&](const Extent &extent) { return n.toElement(extent); });
-  n.giveIntegers(std::move(tensor));
+  if (extents.empty())
+    n.giveIntegers(Tensor(shape));
+  else
+    n.give({n.createIntegers(shape, extents), /*isInteger=*/true});
 }
 
 static void importShape(Node &n) {

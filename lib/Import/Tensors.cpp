@@ -49,6 +49,13 @@ std::string importer::getTypeName(int32_t onnxType) {
              : "number " + std::to_string(onnxType);
 }
 
+Type importer::getFloatType(MLIRContext *context, int32_t onnxType) {
+  if (isIntegerType(onnxType) || onnxType == Proto::BOOL)
+    return nullptr;
+  return getElementType(context,
+                        onnxType == Proto::DOUBLE ? Proto::FLOAT : onnxType);
+}
+
 bool importer::isIntegerType(int32_t onnxType) {
   return StringRef(getTypeName(onnxType)).contains("INT");
 }
@@ -214,6 +221,13 @@ std::optional<AsmResourceBlob> Importer::mapBytes(const Proto &tensor,
 }
 
 std::optional<Item> Importer::importTensor(const Proto &tensor) {
+  std::optional<Item> item = readTensor(tensor);
+  if (item)
+    item->floatType = getFloatType(builder.getContext(), tensor.data_type());
+  return item;
+}
+
+std::optional<Item> Importer::readTensor(const Proto &tensor) {
   // Smaller tensors may be shapes or scales, and are read at once.
   constexpr int64_t kMinWeightCount = 65;
 

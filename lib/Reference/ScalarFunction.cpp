@@ -23,7 +23,7 @@ static double toDouble(Attribute scalar) {
   return double(cast<IntegerAttr>(scalar).getValue().getZExtValue());
 }
 
-static double roundTo(Type type, double value) {
+double reference::roundToFloat(Type type, double value) {
   APFloat rounded(value);
   bool losesInfo = false;
   rounded.convert(cast<FloatType>(type).getFloatSemantics(),
@@ -58,7 +58,7 @@ static Function getFunction(Operation *op) {
       .SCALAR_OP(arith::UIToFPOp, x)
       .SCALAR_OP(arith::SIToFPOp, typed.getIn().getType().isInteger(1) ? -x : x)
       .SCALAR_OP(arith::ExtFOp, x)
-      .SCALAR_OP(arith::TruncFOp, roundTo(typed.getType(), x))
+      .SCALAR_OP(arith::TruncFOp, roundToFloat(typed.getType(), x))
       .SCALAR_OP(math::LogOp, std::log(x))
       .SCALAR_OP(math::AbsFOp, std::abs(x))
       .SCALAR_OP(math::SqrtOp, std::sqrt(x))

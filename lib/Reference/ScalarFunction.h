@@ -9,6 +9,9 @@
 
 namespace mlir::vitattn::reference {
 
+/// Returns the nearest value of a floating-point `type`.
+double roundToFloat(Type type, double value);
+
 /// Applies a scalar region to each element of `arguments`, broadcast to
 /// `shape`. An empty region stands for its first argument.
 Tensor applyRegion(Region &region, ArrayRef<const Tensor *> arguments,

@@ -202,3 +202,14 @@ expect_errors(
     make_model(nodes, {"x": x}),
     "LayerNormalization 'n': its optional output 'mean' is not supported",
 )
+
+# Activations keep their relative accuracy where they come near 0.
+x = -np.float32(10.0 ** np.linspace(-36, 1.9, 400))
+exact = x.astype(float)
+for op, wanted in [
+    ("Elu", np.expm1(exact)),
+    ("Softplus", np.log1p(np.exp(exact))),
+    ("Sigmoid", 1 / (1 + np.exp(-exact))),
+]:
+    [y] = run(make_model([node(op, "x")], {"x": x}), [x])
+    np.testing.assert_allclose(y, wanted, rtol=1e-6, err_msg=op)

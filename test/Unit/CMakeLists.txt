@@ -12,6 +12,7 @@ add_subdirectory(RandomGraphs)
 add_executable(vitattn-unit-tests
   ChecksumTest.cpp
   GPUTest.cpp
+  HardDataTest.cpp
   LayerTest.cpp
   LayoutTest.cpp
   MaskedBlockTest.cpp

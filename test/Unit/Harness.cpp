@@ -297,6 +297,6 @@ int64_t Example::countOptimized(StringRef opName, StringRef pipeline) const {
 }
 
 Tensors Example::interpret(ModuleOp transformed) const {
-  return runReference(transformed, inputs, getSizes(transformed))
-      .value_or(Tensors());
+  return reference::interpret(*transformed.getOps<func::FuncOp>().begin(),
+                              inputs, sizes);
 }

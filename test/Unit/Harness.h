@@ -5,6 +5,7 @@
 
 #include "vitattn/Dialect/VitAttn/IR/GraphBuilder.h"
 #include "vitattn/Driver/Executable.h"
+#include "vitattn/Reference/Interpreter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -6,7 +6,10 @@
 #include "vitattn/Driver/Files.h"
 #include "vitattn/Driver/GPUCall.h"
 #include "vitattn/Driver/Npy.h"
+#include "vitattn/Driver/Progress.h"
+#include "vitattn/Reference/Interpreter.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -127,23 +130,49 @@ static FailureOr<Inputs> getInputs(const Flags &flags, ModuleOp model) {
   return inputs;
 }
 
+/// Interprets the model as it was written, so that no pass can mislead the
+/// check. Only added attention maps must come from `graph`, which has them.
+static SmallVector<Tensor, 2> runReference(const Flags &flags,
+                                           ModuleOp original, ModuleOp graph,
+                                           const Inputs &inputs) {
+  Progress progress("computing the float64 reference");
+  Signature signature = getSignature(graph);
+  reference::Sizes sizes = flags.getFixedSizes();
+  for (auto [name, size] : llvm::zip_equal(signature.sizes, inputs.sizes))
+    sizes[name] = size;
+  auto interpret = [&](ModuleOp module) {
+    return reference::interpret(*module.getOps<func::FuncOp>().begin(),
+                                inputs.tensors, sizes);
+  };
+  SmallVector<Tensor, 2> results = interpret(original);
+  if (results.size() < signature.tensors.getNumResults())
+    llvm::append_range(results,
+                       llvm::drop_begin(interpret(graph), results.size()));
+  return results;
+}
+
 /// Prints each output's shape, and its error if there is a reference.
 static LogicalResult report(Location loc, ArrayRef<Tensor> outputs,
                             ArrayRef<Tensor> expected, double tolerance) {
-  bool isClose = true;
+  double worst = 0;
   for (auto [index, output] : llvm::enumerate(outputs)) {
     llvm::outs() << llvm::formatv("output {0}: [{1}]", index,
                                   llvm::iterator_range(output.shape));
     if (!expected.empty()) {
       double difference = reference::getRelativeError(output, expected[index]);
       llvm::outs() << llvm::format(", %.1e from float64", difference);
-      isClose &= difference <= tolerance;
+      worst = std::max(worst, difference);
     }
     llvm::outs() << '\n';
   }
   llvm::outs().flush();
-  if (isClose)
+  if (worst <= tolerance)
     return success();
+  if (std::isinf(worst))
+    return emitError(loc,
+                     "an output has NaN or infinity where the float64 "
+                     "reference does not, or the reverse; look for values "
+                     "outside the range of the model's types or precision");
   return emitError(loc)
          << llvm::formatv(
                 "an output differs from the float64 reference by more than "
@@ -169,13 +198,14 @@ static LogicalResult writeOutputs(StringRef folder, ArrayRef<Tensor> outputs,
   return files.commit();
 }
 
-static double getTolerance(const Flags &flags, const Signature &signature) {
+static double getTolerance(const Flags &flags, ModuleOp graph) {
   if (flags.tolerance.getNumOccurrences() > 0)
     return flags.tolerance;
+  // Where the graph rounds, any error may tip a value to its neighbour.
   double tolerance = getErrorBound(flags.getOptions().precision);
-  for (Type type : signature.tensors.getResults())
-    if (Type element = getElementTypeOrSelf(type); element.isFloat(16))
-      tolerance = std::max(tolerance, element.isF16() ? 0x1p-11 : 0x1p-8);
+  graph.walk([&](arith::TruncFOp round) {
+    tolerance = std::max(tolerance, round.getType().isF16() ? 0x1p-11 : 0x1p-8);
+  });
   return tolerance;
 }
 
@@ -190,7 +220,9 @@ static std::string getEmulatorPath() {
 static LogicalResult run(const Flags &flags) {
   std::unique_ptr<MLIRContext> context = createContext();
   Location loc = getFileLocation(context.get(), flags.getModelPath());
-  OwningOpRef<ModuleOp> graph = flags.load(context.get());
+  OwningOpRef<ModuleOp> original;
+  OwningOpRef<ModuleOp> graph =
+      flags.load(context.get(), flags.check ? &original : nullptr);
   if (!graph)
     return failure();
   FailureOr<Inputs> inputs = getInputs(flags, *graph);
@@ -226,11 +258,10 @@ static LogicalResult run(const Flags &flags) {
     return failure();
 
   SmallVector<Tensor, 2> outputs = arguments.getOutputs();
-  FailureOr<SmallVector<Tensor, 2>> expected = SmallVector<Tensor, 2>();
+  SmallVector<Tensor, 2> expected;
   if (flags.check)
-    expected = runReference(*graph, inputs->tensors, inputs->sizes);
-  if (failed(expected) || failed(report(loc, outputs, *expected,
-                                        getTolerance(flags, model->signature))))
+    expected = runReference(flags, *original, *graph, *inputs);
+  if (failed(report(loc, outputs, expected, getTolerance(flags, *graph))))
     return failure();
 
   if (flags.bench)

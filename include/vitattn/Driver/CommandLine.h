@@ -20,7 +20,11 @@ public:
   void parse(int argc, char **argv, StringRef overview);
 
   /// Reads the model and applies the flags. Returns null after an error.
-  OwningOpRef<ModuleOp> load(MLIRContext *context) const;
+  /// Any `original` receives a copy that no pass has touched.
+  OwningOpRef<ModuleOp> load(MLIRContext *context,
+                             OwningOpRef<ModuleOp> *original = nullptr) const;
+  /// Returns the run-time sizes that `--dim` fixes.
+  llvm::StringMap<int64_t> getFixedSizes() const;
   StringRef getModelPath() const { return model; }
 
   llvm::cl::OptionCategory category;

@@ -64,15 +64,16 @@ struct CompiledModel {
 /// Returns a context that has the dialects, and prints diagnostics.
 std::unique_ptr<MLIRContext> createContext();
 
-/// Reads and verifies a .mlir, .mlirbc or .onnx file. Its run-time sizes have
-/// names, except that those in `bindings`, written `name=value`, are fixed.
-/// Returns null after reporting an error.
-OwningOpRef<ModuleOp> loadModel(MLIRContext *context, StringRef path,
-                                ArrayRef<std::string> bindings);
+/// Reads and verifies a .mlir, .mlirbc or .onnx file, and runs no pass on it.
+/// Importing an ONNX file fixes the run-time sizes in `bindings`, written
+/// `name=value`, and so takes them out of the list. Returns null after an
+/// error.
+OwningOpRef<ModuleOp> readModel(MLIRContext *context, StringRef path,
+                                ArrayRef<std::string> &bindings);
 
-/// Names the model's run-time sizes, fixes those in `bindings`, and makes its
-/// arithmetic f32.
-LogicalResult bindSizes(ModuleOp model, ArrayRef<std::string> bindings);
+/// Brings a graph to the form that all other passes expect. Its run-time sizes
+/// get names, those in `bindings` are fixed, and its arithmetic becomes f32.
+LogicalResult normalizeGraph(ModuleOp model, ArrayRef<std::string> bindings);
 
 /// Runs `--vitattn-add-attention-maps`.
 LogicalResult addAttentionMaps(ModuleOp model, StringRef blocks,

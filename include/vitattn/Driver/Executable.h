@@ -83,11 +83,6 @@ SmallVector<int64_t> evaluateShape(Type tensor, const Signature &signature,
 /// Returns the relative L2 error within which a layer is right at a precision.
 double getErrorBound(StringRef precision);
 
-/// Runs a copy of `model` through the float64 interpreter.
-FailureOr<SmallVector<reference::Tensor, 2>>
-runReference(ModuleOp model, ArrayRef<reference::Tensor> inputs,
-             ArrayRef<int64_t> sizes);
-
 /// Returns seeded normal inputs. The weights of linears among them are scaled
 /// as training would initialise them, to keep activations near 1.
 SmallVector<reference::Tensor, 2>

@@ -113,12 +113,6 @@ Int max(Int lhs, Int rhs) {
 // Vec
 //===----------------------------------------------------------------------===//
 
-template <typename Op, typename... Rest>
-static Vec apply(Vec first, Rest... rest) {
-  return {first.builder,
-          Op::create(*first.builder, first.value, rest.value...)};
-}
-
 Vec emitter::operator+(Vec lhs, Vec rhs) {
   return apply<arith::AddFOp>(lhs, rhs);
 }
@@ -140,6 +134,24 @@ Vec emitter::operator>(Vec lhs, Vec rhs) {
   return {lhs.builder,
           arith::CmpFOp::create(*lhs.builder, arith::CmpFPredicate::OGT,
                                 lhs.value, rhs.value)};
+}
+
+Vec emitter::isNaN(Vec operand) {
+  return {operand.builder,
+          arith::CmpFOp::create(*operand.builder, arith::CmpFPredicate::UNO,
+                                operand.value, operand.value)};
+}
+
+Vec emitter::toBits(Vec values) {
+  Builder &b = *values.builder;
+  return {&b, arith::BitcastOp::create(b, b.getVectorType(b.getI32Type()),
+                                       values.value)};
+}
+
+Vec emitter::fromBits(Vec bits) {
+  Builder &b = *bits.builder;
+  return {&b, arith::BitcastOp::create(b, b.getVectorType(b.getF32Type()),
+                                       bits.value)};
 }
 
 Vec emitter::fma(Vec lhs, Vec rhs, Vec addend) {
@@ -200,6 +212,13 @@ Vec Pointer::loadSplat() const { return builder->splat(load()); }
 Variable::Variable(Vec initial)
     : slot(initial.builder->allocate(initial.value.getType())) {
   set(initial);
+}
+
+Variables emitter::createVariables(int64_t count, Vec initial) {
+  Variables variables;
+  while (llvm::size(variables) < count)
+    variables.emplace_back(initial);
+  return variables;
 }
 
 //===----------------------------------------------------------------------===//
@@ -271,6 +290,11 @@ Vec emitter::Builder::splat(Value scalar) {
     return {this, scalar};
   return {this, vector::BroadcastOp::create(
                     *this, getVectorType(scalar.getType()), scalar)};
+}
+
+Vec emitter::Builder::splatI32(int32_t constant) {
+  return splat(arith::ConstantOp::create(*this, getI32IntegerAttr(constant))
+                   .getResult());
 }
 
 Vec emitter::Builder::splat(Int count) {

@@ -82,6 +82,13 @@ struct Vec {
   Value value;
 };
 
+/// Applies an op whose result has its operands' type.
+template <typename Op, typename... Rest>
+Vec apply(Vec first, Rest... rest) {
+  return {first.builder,
+          Op::create(*first.builder, first.value, rest.value...)};
+}
+
 Vec operator+(Vec lhs, Vec rhs);
 Vec operator-(Vec lhs, Vec rhs);
 Vec operator*(Vec lhs, Vec rhs);
@@ -91,6 +98,7 @@ Vec abs(Vec operand);
 Vec sqrt(Vec operand);
 /// False in a lane where either side is NaN.
 Vec operator>(Vec lhs, Vec rhs);
+Vec isNaN(Vec operand);
 /// Returns `lhs * rhs + addend`.
 Vec fma(Vec lhs, Vec rhs, Vec addend);
 Vec select(Vec condition, Vec ifTrue, Vec ifFalse);
@@ -99,6 +107,11 @@ Vec select(Bool condition, Vec ifTrue, Vec ifFalse);
 inline Vec max(Vec best, Vec candidate) {
   return select(candidate > best, candidate, best);
 }
+/// Keeps NaN in `x`.
+inline Vec atMost(Vec x, Vec most) { return select(x > most, most, x); }
+/// Returns the bits of f32 values as integers, and the reverse.
+Vec toBits(Vec values);
+Vec fromBits(Vec bits);
 
 /// The address of an element.
 struct Pointer {
@@ -126,10 +139,14 @@ public:
   explicit Variable(Vec initial);
   Vec operator*() const { return {slot.builder, slot.load()}; }
   void set(Vec vector) const { slot.store(vector.value); }
+  void add(Vec term) const { set(**this + term); }
 
 private:
   Pointer slot;
 };
+
+using Variables = SmallVector<Variable, 4>;
+Variables createVariables(int64_t count, Vec initial);
 
 /// The indices [begin, end) of a dimension that has `total` of them.
 struct Interval {
@@ -189,6 +206,7 @@ public:
 
   Vec splat(float constant);
   Vec splat(Value scalar);
+  Vec splatI32(int32_t constant);
   /// Converts `count` to floating point.
   Vec splat(Int count);
 

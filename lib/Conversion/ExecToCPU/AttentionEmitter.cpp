@@ -77,6 +77,7 @@ private:
                                        const Span &rows) const;
   void attend(const Task &task, const QueryTile &tile,
               const Interval &block) const;
+  void clearNaNRows(const Task &task, const QueryTile &tile, size_t v) const;
   void finish(const Task &task, const QueryTile &tile) const;
 
   NumberFormat format;
@@ -236,8 +237,7 @@ void AttentionEmitter::attend(const Task &task, const QueryTile &tile,
     b.forEachRowTile(shape.valueDepth, getTileRows(tile),
                      [&](const Span &rows) {
                        SmallVector<Vectors, 4> strips = multiplyValues(rows);
-                       tile.accumulate(rows, strips, corrections,
-                                       /*mayBeMasked=*/!body.empty());
+                       tile.accumulate(rows, strips, corrections);
                      });
   };
   if (format.isF32())
@@ -268,21 +268,36 @@ void AttentionEmitter::emitPart(const Task &task, Int part) const {
                   schedule.getTileColumns());
 }
 
+/// Where a vector of queries has weights of NaN, makes its output that of zero
+/// weights. That is 0, but NaN in each column whose values are not all finite.
+void AttentionEmitter::clearNaNRows(const Task &task, const QueryTile &tile,
+                                    size_t v) const {
+  Vec hasNaNs = isNaN(getSlot(tile.sum, 0, v).loadVector());
+  b.when(holdsInAnyLane(hasNaNs), [&] {
+    b.rolledLoop(0, shape.valueDepth.end, 1, [&](Int e) {
+      Variable sum(b.splat(0.0F));
+      b.rolledLoop(0, shape.keys.end, 1, [&](Int key) {
+        sum.add(task.operands[Value].at(key, e).loadSplat() * b.splat(0.0F));
+      });
+      Pointer slot = getSlot(tile.output, e, v);
+      slot.store(select(hasNaNs, *sum, slot.loadVector()).value);
+    });
+  });
+}
+
 /// Divides by the sums, and stores the results with a row for each query.
 void AttentionEmitter::finish(const Task &task, const QueryTile &tile) const {
   ArrayRef<Matrix> results =
       ArrayRef(task.operands).drop_front(FirstExtra + extraCount);
   for (auto [v, queries] : llvm::enumerate(tile.vectors)) {
-    Vec sum = getSlot(tile.sum, 0, v).loadVector();
+    Vec sum = getSlot(tile.sum, 0, v).loadVector(), zero = b.splat(0.0F);
+    Vec inverse = b.splat(1.0F) / sum;
     auto storeScaled = [&](const Matrix &from, const Interval &range,
-                           Vec factor, const Matrix &result, bool isAveraged) {
+                           function_ref<Vec(Vec)> scale, const Matrix &result,
+                           bool isAveraged) {
       b.forEachTile(range, kRowGroup, [&](const Span &rows) {
         Vectors strip = from.load(rows, getPanelVector(b, int64_t(v)));
-        for (Vec &value : strip) {
-          value = value * factor;
-          if (zeroesNaNRows)
-            value = select(sum > b.splat(0.0F), value, b.splat(0.0F));
-        }
+        llvm::transform(strip, strip.begin(), scale);
         if (isAveraged)
           for (auto [value, earlier] :
                llvm::zip_equal(strip, result.transposed().load(rows, queries)))
@@ -292,15 +307,23 @@ void AttentionEmitter::finish(const Task &task, const QueryTile &tile) const {
       });
     };
 
-    Vec inverse = b.splat(1.0F) / sum;
-    storeScaled(tile.output, shape.valueDepth, inverse, results.front(),
-                /*isAveraged=*/false);
+    if (zeroesNaNRows) {
+      clearNaNRows(task, tile, v);
+      inverse = select(sum > zero, inverse, zero);
+    }
+    storeScaled(
+        tile.output, shape.valueDepth, [&](Vec x) { return x * inverse; },
+        results.front(), /*isAveraged=*/false);
     if (!shape.returnsWeights)
       continue;
     forEachKeyBlock([&](const Interval &block) {
       Vec factor =
           shape.isOnline() ? inverse * tile.getCorrection(block, v) : inverse;
-      storeScaled(tile.getScores(block), block, factor, results.back(),
+      auto toWeight = [&](Vec x) {
+        return zeroesNaNRows ? select(sum > zero, x * factor, zero)
+                             : x * factor;
+      };
+      storeScaled(tile.getScores(block), block, toWeight, results.back(),
                   /*isAveraged=*/groupSize > 1);
     });
   }

@@ -1,11 +1,12 @@
 //===- LayerNormEmitter.cpp - Layer norm with an epilogue -----------------===//
 //
-// The variance is taken around the mean, in a sweep of its own, since
-// E[x^2] - E[x]^2 cancels badly for the outliers of trained models. Several
-// rows go together so that their sums overlap in time.
+// Three sweeps over each row: for a centre near its mean, for its moments
+// around that, and to normalise. E[x^2] - E[x]^2 in one sweep would cancel
+// badly. Several rows go together so that their sums overlap in time.
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Emitter/Statistics.h"
 #include "KernelEmitter.h"
 #include "VectorMath.h"
 
@@ -24,9 +25,13 @@ public:
 private:
   void emitTask(const Task &task) const override;
 
-  /// Returns, for each row, the mean of `term(element, row)`.
-  Vectors average(const Matrix &input, const Span &rows,
-                  function_ref<Vec(Vec, size_t)> term) const;
+  /// For each row, the means of its differences from a centre, and of their
+  /// squares.
+  struct Moments {
+    Vectors means, meanSquares;
+  };
+  Moments findMoments(const Matrix &input, const Span &rows,
+                      const Vectors &centres) const;
 
   Interval columns;
   float epsilon;
@@ -34,39 +39,61 @@ private:
 };
 } // namespace
 
-Vectors LayerNormEmitter::average(const Matrix &input, const Span &rows,
-                                  function_ref<Vec(Vec, size_t)> term) const {
-  SmallVector<Variable, 4> sums;
-  while (llvm::size(sums) < rows.bound)
-    sums.emplace_back(b.splat(0.0F));
-  b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
-    for (auto [row, sum, x] : llvm::enumerate(sums, input.load(rows, vector)))
-      sum.set(*sum + keepLanes(term(x, row), vector.size, 0));
+LayerNormEmitter::Moments
+LayerNormEmitter::findMoments(const Matrix &input, const Span &rows,
+                              const Vectors &centres) const {
+  // Summing in blocks keeps the rounding error of a long row small.
+  int64_t length = 256 * b.getLanes();
+  Vec zero = b.splat(0.0F);
+  auto totals = createVariables(rows.bound, zero),
+       squareTotals = createVariables(rows.bound, zero);
+  b.loop(0, columns.end, length, [&](Int first) {
+    auto sums = createVariables(rows.bound, zero),
+         squares = createVariables(rows.bound, zero);
+    Interval block{first, min(first + length, columns.end), columns.total};
+    b.forEachTile(block, b.getLanes(), [&](const Span &vector) {
+      for (auto [row, x] : llvm::enumerate(input.load(rows, vector))) {
+        Vec difference = keepLanes(x - centres[row], vector.size, 0);
+        sums[row].add(difference);
+        squares[row].set(fma(difference, difference, *squares[row]));
+      }
+    });
+    for (int64_t row : llvm::seq(rows.bound)) {
+      totals[row].add(*sums[row]);
+      squareTotals[row].add(*squares[row]);
+    }
   });
-  return llvm::map_to_vector<8>(sums, [&](const Variable &sum) {
-    return reduceLanes(*sum, std::plus()) / b.splat(columns.end);
-  });
+  auto average = [&](const Variable &total) {
+    return reduceLanes(*total, std::plus()) / b.splat(columns.end);
+  };
+  return {llvm::map_to_vector<8>(totals, average),
+          llvm::map_to_vector<8>(squareTotals, average)};
 }
 
 void LayerNormEmitter::emitTask(const Task &task) const {
   ArrayRef<Matrix> extras = ArrayRef(task.operands).drop_front().drop_back();
   const Matrix &input = task.operands.front();
   b.forEachTile(task.rows, schedule.getTileRows(), [&](const Span &rows) {
-    Vectors means(rows.bound, b.splat(0.0F));
-    if (!isRMS)
-      means = average(input, rows, [](Vec x, size_t) { return x; });
-    Vectors factors = average(input, rows, [&](Vec x, size_t row) {
-      Vec centred = x - means[row];
-      return centred * centred;
-    });
-    for (Vec &factor : factors)
-      factor = b.splat(1.0F) / sqrt(factor + b.splat(epsilon));
+    Vec zero = b.splat(0.0F);
+    Vectors centres(rows.bound, zero);
+    if (!isRMS) {
+      for (auto [row, centre] : llvm::enumerate(centres))
+        centre = input.at(rows[int64_t(row)], 0).loadSplat();
+      Moments fromFirst = findMoments(input, rows, centres);
+      for (auto [centre, mean] : llvm::zip_equal(centres, fromFirst.means))
+        centre = centre + mean;
+    }
+    auto [means, meanSquares] = findMoments(input, rows, centres);
+    SmallVector<Normalizer, 4> normalizers;
+    for (int64_t row : llvm::seq(rows.bound))
+      normalizers.emplace_back(centres[row], isRMS ? zero : means[row],
+                               meanSquares[row], epsilon);
 
     storeRows(task, rows, columns, [&](const Matrix &result) {
       b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
         Vectors strip = input.load(rows, vector);
-        for (auto [x, mean, factor] : llvm::zip_equal(strip, means, factors))
-          x = (x - mean) * factor;
+        for (auto [x, normalize] : llvm::zip_equal(strip, normalizers))
+          x = normalize(x);
         result.store(rows, vector,
                      applyBody(b, body, strip, extras, rows, vector));
       });

@@ -29,12 +29,6 @@ bool MaskedBlock::isMask(Region &body) {
   return false;
 }
 
-static Bool holdsInAnyLane(Vec condition) {
-  emitter::Builder &b = *condition.builder;
-  return {b, vector::ReductionOp::create(b, vector::CombiningKind::OR,
-                                         condition.value)};
-}
-
 MaskedBlock::MaskedBlock(Builder &b, Region &body, ArrayRef<Matrix> extras,
                          const Interval &block, Rows keys, Rows values)
     : b(b), body(body), extras(extras), block(block), keys(keys),

@@ -8,6 +8,7 @@
 
 #include "Narrowing.h"
 
+#include "../Emitter/ElementaryFunctions.h"
 #include "MicroKernel.h"
 #include "VectorMath.h"
 
@@ -20,9 +21,6 @@ using namespace mlir::vitattn::cpu;
 static constexpr float kLargest = std::numeric_limits<float>::max();
 /// Adding this rounds to an integer, and leaves it in the low bits.
 static constexpr float kRounder = 0x1.8p23F;
-
-/// Keeps NaN.
-static Vec atMost(Vec x, Vec most) { return select(x > most, most, x); }
 
 Scaling Scaling::get(NumberFormat format, Vec largest, Vec norm) {
   emitter::Builder &b = *largest.builder;
@@ -95,8 +93,9 @@ static SmallVector<Scaling, 4> findScalings(emitter::Builder &b,
 
 static Vec convert(NumberFormat format, Vec values, const Scaling &scaling) {
   emitter::Builder &b = *values.builder;
-  if (format.isInteger())
-    values = atMost(max(values, b.splat(-kLargest)), b.splat(kLargest));
+  values = format.isInteger()
+               ? atMost(max(values, b.splat(-kLargest)), b.splat(kLargest))
+               : keepFiniteInBF16(values);
   return toEntries(format, values, scaling.factor);
 }
 

@@ -2,6 +2,7 @@
 
 #include "QueryTile.h"
 
+#include "../Emitter/Statistics.h"
 #include "MicroKernel.h"
 #include "VectorMath.h"
 
@@ -77,7 +78,8 @@ QueryTile::exponentiate(const Interval &block, const Vectors &maxima,
   b.loop(block.begin, block.end, 1, [&](Int key) {
     for (auto [v, largest, blockSum] : llvm::enumerate(maxima, blockSums)) {
       Pointer slot = getSlot(blockScores, key, v);
-      Vec weight = expOfNonPositive(slot.loadVector() - largest, isRough);
+      Vec weight = expOfNonPositive(slot.loadVector() - largest, isRough,
+                                    getWeightHeadroom(shape.keys.total));
       slot.store(weight.value);
       blockSum.set(*blockSum + weight);
       if (observe)
@@ -104,20 +106,13 @@ QueryTile::exponentiate(const Interval &block, const Vectors &maxima,
 }
 
 void QueryTile::accumulate(const Span &rows, MutableArrayRef<Vectors> strips,
-                           const Vectors &corrections, bool mayBeMasked) const {
+                           const Vectors &corrections) const {
   for (auto [v, strip] : llvm::enumerate(strips)) {
     Span slot = getPanelVector(b, int64_t(v));
-    if (shape.isOnline()) {
+    if (shape.isOnline())
       for (auto [part, earlier] :
-           llvm::zip_equal(strip, output.load(rows, slot))) {
-        // Keys behind a finite mask count fully until a real key arrives, and
-        // huge values among them must not leave infinity times 0.
-        Vec zero = b.splat(0.0F);
-        part = fma(mayBeMasked ? select(corrections[v] > zero, earlier, zero)
-                               : earlier,
-                   corrections[v], part);
-      }
-    }
+           llvm::zip_equal(strip, output.load(rows, slot)))
+        part = fma(earlier, corrections[v], part);
     output.store(rows, slot, strip);
   }
 }

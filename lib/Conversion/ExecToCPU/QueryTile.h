@@ -56,7 +56,7 @@ public:
 
   /// Adds a block's `strips` to some rows of the output.
   void accumulate(const Span &rows, MutableArrayRef<Vectors> strips,
-                  const Vectors &corrections, bool mayBeMasked) const;
+                  const Vectors &corrections) const;
 
   /// Returns what brings a block's exponentials to the final maximum.
   Vec getCorrection(const Interval &block, size_t v) const;

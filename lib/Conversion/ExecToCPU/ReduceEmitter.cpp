@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Emitter/Statistics.h"
 #include "KernelEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -44,12 +45,16 @@ void ReduceEmitter::emitTask(const Task &task) const {
 
   const Matrix &input = task.operands.front(), &result = task.operands.back();
   b.forEachTile(task.columns, b.getLanes(), [&](const Span &columns) {
-    Variable total(getIdentity());
+    // Only a mean uses the sums of the differences from the first row.
+    Vec top = input.load({0}, columns).front();
+    Variable total(getIdentity()), totalFromTop(b.splat(0.0F));
     b.loop(0, rows.end, kBlock, [&](Int first) {
-      Variable partial(getIdentity());
+      Variable partial(getIdentity()), partialFromTop(b.splat(0.0F));
       auto take = [&](const Span &group) {
-        for (Vec row : input.load(group, columns))
+        for (Vec row : input.load(group, columns)) {
           partial.set(combine(*partial, row));
+          partialFromTop.add(row - top);
+        }
       };
       Interval block{first, min(first + kBlock, rows.end), rows.total};
       b.forEachTile(block, schedule.getTileRows(), [&](const Span &group) {
@@ -60,10 +65,13 @@ void ReduceEmitter::emitTask(const Task &task) const {
           b.loop(group.begin, block.end, 1, [&](Int row) { take({row}); });
       });
       total.set(combine(*total, *partial));
+      totalFromTop.add(*partialFromTop);
     });
-    result.store(
-        {0}, columns,
-        {kind == Reduction::Mean ? *total / b.splat(rows.end) : *total});
+    Vec count = b.splat(rows.end);
+    result.store({0}, columns,
+                 {kind == Reduction::Mean
+                      ? chooseMean(*total / count, top, *totalFromTop / count)
+                      : *total});
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include "VectorMath.h"
 
+#include "../Emitter/ElementaryFunctions.h"
 #include "../Emitter/ScalarFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -13,10 +14,10 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
 // e^x = 2^n * 2^f, where n is x * log2(e) rounded to an integer.
-Vec cpu::expOfNonPositive(Vec x, bool isRough) {
+Vec cpu::expOfNonPositive(Vec x, bool isRough, int headroom) {
   // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here
   // with the exponent's bias, ready to shift into place.
-  constexpr float kRounder = 0x1.8p23F + 127;
+  float rounder = 0x1.8p23F + float(127 - headroom);
   constexpr int32_t kMantissaBits = 23;
   // The minimax fits of 2^f on [-0.5, 0.5] that are 1 at 0, within 9e-8 and
   // 1e-4.
@@ -26,27 +27,15 @@ Vec cpu::expOfNonPositive(Vec x, bool isRough) {
   ArrayRef<float> coefficients = isRough ? ArrayRef(kRough) : ArrayRef(kFine);
 
   Builder &b = *x.builder;
-  // There n is -127, whose power has no bit set.
-  x = max(x, b.splat(kExpUnderflow));
+  // There the biased exponent is 0, so the power has no bit set.
+  x = max(
+      x, b.splat(kExpUnderflow + float(headroom) * std::numbers::ln2_v<float>));
   Vec log2e = b.splat(std::numbers::log2e_v<float>);
-  Vec rounded = fma(x, log2e, b.splat(kRounder));
-  Vec fraction = fma(x, log2e, b.splat(kRounder) - rounded);
-  Vec polynomial = b.splat(coefficients.front());
-  for (float coefficient : coefficients.drop_front())
-    polynomial = fma(polynomial, fraction, b.splat(coefficient));
-
-  auto integers = cast<VectorType>(b.getVectorType(b.getI32Type()));
-  Value shift = arith::ConstantOp::create(
-      b, DenseElementsAttr::get(integers, kMantissaBits));
-  Value bits = arith::ShLIOp::create(b, toBits(rounded).value, shift);
-  Vec power{&b, arith::BitcastOp::create(b, x.value.getType(), bits)};
-  return polynomial * power;
-}
-
-Vec cpu::toBits(Vec values) {
-  Builder &b = *values.builder;
-  return {&b, arith::BitcastOp::create(b, b.getVectorType(b.getI32Type()),
-                                       values.value)};
+  Vec rounded = fma(x, log2e, b.splat(rounder));
+  Vec fraction = fma(x, log2e, b.splat(rounder) - rounded);
+  Vec power = fromBits(
+      apply<arith::ShLIOp>(toBits(rounded), b.splatI32(kMantissaBits)));
+  return evaluatePolynomial(coefficients, fraction) * power;
 }
 
 Vec cpu::keepLanes(Vec vector, Int count, float fill) {
@@ -54,6 +43,12 @@ Vec cpu::keepLanes(Vec vector, Int count, float fill) {
   if (count.is(b.getLanes()))
     return vector;
   return select(getLaneMask(b, count), vector, b.splat(fill));
+}
+
+Bool cpu::holdsInAnyLane(Vec condition) {
+  Builder &b = *condition.builder;
+  return {b, vector::ReductionOp::create(b, vector::CombiningKind::OR,
+                                         condition.value)};
 }
 
 Vec cpu::swapLanes(Vec vector, int64_t distance) {

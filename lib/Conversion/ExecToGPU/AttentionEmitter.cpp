@@ -110,7 +110,9 @@ void AttentionEmitter::emit(Int batch, Int member) {
                            ? RegisterTile(b, queries.bound, valueDepth.bound)
                            : *output;
     if (sweep.findsSums && !steps.is(1))
-      softmax.correct(sum, corrections);
+      sum.transform([&](Vec value, int64_t line, int64_t) {
+        return value * corrections[line];
+      });
     output.set(multiplyAdd(b, scores, valueTile.atStage(stage), sum));
   };
 
@@ -151,7 +153,7 @@ void AttentionEmitter::emit(Int batch, Int member) {
   RegisterTile result = *output;
   if (!returnsWeights) {
     softmax.finishSums();
-    softmax.normalize(result);
+    result = softmax.normalizeOutput(output, operands[Value], valueDepth);
   }
   result.store(operands[FirstExtra + extraCount], queries, valueDepth);
 }

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Emitter/Statistics.h"
 #include "Matrix.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -32,6 +33,10 @@ public:
   Vec average(function_ref<Vec(Vec)> term) const {
     return reduce(0, term, std::plus()) / b.splat(b.evaluate(length));
   }
+  Vec averageFrom(Vec centre) const {
+    return average([&](Vec x) { return x - centre; });
+  }
+  Vec loadFirst() const { return operands.front().load(row, {}, 0, 1).front(); }
   /// Stores `body(term(x), extras...)` for each element.
   void map(function_ref<Vec(Vec)> term, Region &body) const;
   /// Stores one value for the whole row.
@@ -139,13 +144,17 @@ void Row::storeOne(Vec value) const {
 
 void device::emitKernel(ThreadBlock &b, exec::LayerNormOp op) {
   Row row(b, op.getLayouts());
-  // The variance is taken around the mean, since E[x^2] - E[x]^2 cancels badly
-  // for the outliers of trained models.
-  Vec mean = op.getRms() ? b.splat(0.0F) : row.average(std::identity());
-  Vec variance = row.average([&](Vec x) { return (x - mean) * (x - mean); });
-  Vec padded = variance + b.splat(op.getEpsilon().convertToFloat());
-  Vec factor = b.splat(1.0F) / sqrt(padded);
-  row.map([&](Vec x) { return (x - mean) * factor; }, op.getBody());
+  Vec centre = b.splat(0.0F), mean = centre;
+  if (!op.getRms()) {
+    Vec first = row.loadFirst();
+    centre = first + row.averageFrom(first);
+    mean = row.averageFrom(centre);
+  }
+  Vec meanSquare =
+      row.average([&](Vec x) { return (x - centre) * (x - centre); });
+  row.map(
+      Normalizer(centre, mean, meanSquare, op.getEpsilon().convertToFloat()),
+      op.getBody());
 }
 
 void device::emitKernel(ThreadBlock &b, exec::SoftmaxOp op) {
@@ -167,8 +176,10 @@ void device::emitKernel(ThreadBlock &b, exec::ReduceOp op) {
   switch (op.getKind()) {
   case Reduction::Sum:
     return row.storeOne(row.reduce(0, std::identity(), std::plus()));
-  case Reduction::Mean:
-    return row.storeOne(row.average(std::identity()));
+  case Reduction::Mean: {
+    Vec first = row.loadFirst(), plain = row.average(std::identity());
+    return row.storeOne(chooseMean(plain, first, row.averageFrom(first)));
+  }
   case Reduction::Max:
     return row.storeOne(row.reduce(-kInfinity, std::identity(), maximum));
   }

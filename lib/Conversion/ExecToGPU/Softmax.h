@@ -23,23 +23,26 @@ public:
   /// Replaces the scores by their exponentials below the maxima.
   void exponentiate(RegisterTile &scores) const;
   void addToSums(const RegisterTile &exponentials) const;
-  /// Scales a sum over earlier keys by what `raise` returned.
-  void correct(RegisterTile &sum, ArrayRef<Vec> corrections) const;
 
-  /// Must come once, after the last key and before `normalize`.
+  /// Must come once, after the last key and before either of the next two.
   void finishSums() const;
-  void normalize(RegisterTile &tile) const;
+  void normalize(RegisterTile &weights) const;
+  /// Divides the product of the exponentials and `values` by the sums.
+  RegisterTile normalizeOutput(const TileVariable &output, const Matrix &values,
+                               const Span &columns) const;
 
 private:
-  /// Returns the weight of `score` relative to `maximum`.
-  Vec getRatio(Vec score, Vec maximum) const;
+  /// Returns the weight of `score` relative to `maximum`, times 2^power.
+  Vec getRatio(Vec score, Vec maximum, int power) const;
 
   ThreadBlock &b;
   Region &body;
+  Extent keyCount;
   float scale;
   bool zeroesNaNRows;
   /// A positive scale with nothing after it can wait for the exponential.
   bool defersScale;
+  int headroom;
   SmallVector<Variable, 4> maxima, sums;
 };
 

@@ -56,7 +56,7 @@ static void narrowPanel(const float *panel, int64_t depth, int64_t width,
           float value = values[row * width];
           // Under an infinite scale, only the infinities count, by their signs.
           int32_t entry =
-              !format.isInteger() ? roundToBF16(value)
+              !format.isInteger() ? roundFactorToBF16(value)
               : std::isfinite(scale)
                   ? int32_t(value * inverse + std::copysign(0.5, value))
                   : (value > FLT_MAX) - (value < -FLT_MAX);

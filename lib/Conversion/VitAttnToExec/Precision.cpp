@@ -53,13 +53,16 @@ FailureOr<Precision> Precision::get(StringRef name, StringRef cpu,
   FailureOr<CPU> target = CPU::get(cpu, loc);
   if (failed(target))
     return failure();
-  // Every x86-64 multiplies i16 faster than f32, but NEON does not.
-  if (target->has("neon"))
+  // Integers are no faster than f32 on NEON, nor with AVX alone, whose integer
+  // vectors are half as wide.
+  if (target->has("neon") || (target->has("avx") && !target->has("avx2")))
     return Precision(types.getF32Type(), isForGPU);
   if (factor.isInteger(8) && target->has("avx2"))
     return Precision(
         target->has("avx512vnni") ? factor : types.getIntegerType(7), isForGPU);
-  bool isNative = factor.isBF16() && target->has("avx512bf16");
+  // Intel's `vdpbf16ps` has half the rate of its f32 multiply-adds.
+  bool isNative = factor.isBF16() && target->has("avx512bf16") &&
+                  StringRef(target->name).starts_with("znver");
   return Precision(isNative ? factor : types.getI16Type(), isForGPU);
 }
 

@@ -208,7 +208,7 @@ static void writeTransposed(Evaluator &evaluator, Value weight, Type element,
   copyMatrix(sizeof(float), source, axis,
              reinterpret_cast<char *>(exact.data()), stride);
   llvm::transform(exact, reinterpret_cast<uint16_t *>(target),
-                  element.isF16() ? roundToF16 : roundToBF16);
+                  element.isF16() ? roundToF16 : roundFactorToBF16);
 }
 
 static void writeNarrowPanels(Evaluator &evaluator, Value weight, Type element,

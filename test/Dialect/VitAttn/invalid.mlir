@@ -182,3 +182,48 @@ func.func @f(%x: tensor<2x2xf32>) {
   %0 = vitattn.softmax %x {axis = 0, vitattn.storage = [#vitattn.layout<[2:1, 2:1]>]} : (tensor<2x2xf32>) -> tensor<2x2xf32>
   return
 }
+
+// -----
+
+func.func @causal(%x: tensor<4x4xf32>) {
+  // expected-error @+1 {{has no attribute 'is_causal'; it takes only 'averaged_heads', 'scale', 'zero_nan_rows'}}
+  %y = vitattn.attention %x, %x, %x {scale = 1.0 : f32, is_causal} : (tensor<4x4xf32>, tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+  return
+}
+
+// -----
+
+func.func @transposed_weight(%x: tensor<4x4xf32>) {
+  // expected-error @+1 {{has no attribute 'transpose_rhs'; it takes none}}
+  %y = vitattn.linear %x, %x {transpose_rhs} : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+  return
+}
+
+// -----
+
+func.func @norm_axis(%x: tensor<4x4xf32>) {
+  %fine = vitattn.layer_norm %x {epsilon = 1.0 : f32, mine.note = 0} : (tensor<4x4xf32>) -> tensor<4x4xf32>
+  // expected-error @+1 {{has no attribute 'axis'; it takes only 'epsilon', 'rms'}}
+  %y = vitattn.layer_norm %x {epsilon = 1.0 : f32, axis = 0} : (tensor<4x4xf32>) -> tensor<4x4xf32>
+  return
+}
+
+// -----
+
+func.func @generic_form(%x: tensor<4x4xf32>) {
+  // expected-error @+1 {{has no attribute 'transpose_b'; it takes only 'transpose_rhs'}}
+  %y = "vitattn.matmul"(%x, %x) <{transpose_b}> : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+  return
+}
+
+// -----
+
+func.func @scalar_attribute(%x: tensor<4xf32>) {
+  %y = vitattn.elementwise %x : (tensor<4xf32>) -> tensor<4xf32> {
+  ^bb0(%s: f32):
+    // expected-error @+1 {{has no attribute 'base'}}
+    %r = math.log %s {base = 2} : f32
+    vitattn.yield %r : f32
+  }
+  return
+}

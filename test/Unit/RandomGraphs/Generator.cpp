@@ -4,6 +4,7 @@
 
 #include "vitattn/Driver/Npy.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -76,7 +77,51 @@ Value Generator::convert(Value x, Type element) {
   });
 }
 
+void Generator::roughen(Tensor &tensor, Roughness kind) {
+  int64_t width = tensor.shape.empty() ? 1 : tensor.shape.back();
+  Tensor channels = random.tensor({width});
+  double offset = random.pick({30.0, -1e3, 1e5});
+  for (size_t first = 0; first < tensor.values.size(); first += width) {
+    auto row = MutableArrayRef(tensor.values).slice(first, width);
+    bool isHit = random.flip();
+    for (auto [value, channel] : llvm::zip_equal(row, channels.values)) {
+      if (kind == Roughness::ConstantRows && isHit)
+        value = row.front();
+      else if (kind == Roughness::CommonOffset)
+        value += offset;
+      else if (kind == Roughness::Subnormals && isHit)
+        value *= 0x1p-135;
+      else if (kind == Roughness::UnevenChannels)
+        value *= std::exp2(3 * channel - 3);
+      value = float(value);
+    }
+  }
+}
+
+/// Such data reaches an op that is sensitive to it only if it goes there at
+/// once, before any rounding.
+Value Generator::createRoughInput(ArrayRef<Extent> shape) {
+  using enum Roughness;
+  Tensor values = random.tensor(m.evaluate(shape));
+  Roughness kind =
+      random.pick({ConstantRows, CommonOffset, Subnormals, UnevenChannels});
+  roughen(values, kind);
+  Value x = m.input(values, shape);
+  if (kind == Subnormals && random.flip()) {
+    Value size = m.add(m.map<math::AbsFOp>(x), m.constant({}, 0x1p-149F));
+    return m.scale(m.map<math::LogOp>(size), 0.02F);
+  }
+  if (kind != CommonOffset && random.flip())
+    return x;
+  if (random.oneIn(4))
+    results.push_back(m.reduce(x, drawAxis(x), Reduction::Mean));
+  float epsilon = random.pick({1e-12F, 1e-6F});
+  return m.layerNorm(x, epsilon, random.oneIn(4));
+}
+
 Value Generator::createInput(ArrayRef<Extent> shape, double deviation) {
+  if (deviation == 1 && random.oneIn(3))
+    return createRoughInput(shape);
   Tensor values = random.tensor(m.evaluate(shape), deviation);
   if (random.oneIn(24)) { // Raw data, which the model brings into range.
     float factor = random.pick({0x1p-20F, 0x1p-8F, 0x1p20F});
@@ -108,6 +153,9 @@ Value Generator::createOperand(ArrayRef<Extent> shape, double deviation) {
   Tensor values = random.tensor(m.evaluate(shape), deviation);
   if (random.oneIn(25))
     llvm::fill(values.values, random.pick({0.0, values.values.front()}));
+  else if (random.oneIn(25))
+    roughen(values, random.pick({Roughness::ConstantRows, Roughness::Subnormals,
+                                 Roughness::UnevenChannels}));
   return define(values, shape, m.getF32Type());
 }
 

@@ -4,9 +4,9 @@
 // op, or a pattern that some pass looks for, now and then with a flaw that must
 // stop the pass. Any tensor on the way may get further users.
 //
-// Values stay near 1 and away from poles, so that most results are sensitive to
-// faults and not to rounding. To keep a seed's graph the same with every
-// compiler, no call has two arguments that draw.
+// Most values stay near 1 and away from poles, so that most results are
+// sensitive to faults and not to rounding. To keep a seed's graph the same with
+// every compiler, no call has two arguments that draw.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,6 +27,14 @@ private:
   /// The queries, keys and values, as `[batch, heads, tokens, head size]`.
   using Heads = std::array<Value, 3>;
 
+  /// The ways in which real data differs from uniform noise.
+  enum class Roughness : uint8_t {
+    ConstantRows,
+    CommonOffset,
+    Subnormals,
+    UnevenChannels
+  };
+
   Value step(Value x);
 
   // Sizes and operands.
@@ -39,6 +47,8 @@ private:
   int64_t count(ArrayRef<Extent> shape) const;
   Type drawHalfType();
   Value convert(Value x, Type element);
+  void roughen(Tensor &tensor, Roughness kind);
+  Value createRoughInput(ArrayRef<Extent> shape);
   Value createInput(ArrayRef<Extent> shape, double deviation = 1);
   Value createOperand(ArrayRef<Extent> shape, double deviation = 1);
   Value define(const Tensor &values, ArrayRef<Extent> shape, Type element);

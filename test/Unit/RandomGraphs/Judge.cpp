@@ -17,6 +17,8 @@ using namespace mlir::vitattn::test;
 static constexpr double kF32Error = 0x1p-22;
 /// The same for the shorter polynomial that narrow attention takes for exp.
 static constexpr double kRoughExpError = 0x1p-14;
+/// Softmax drops weights below this, and integer formats coarsen such blocks.
+static constexpr double kLeastAccurate = 0x1p-100;
 /// An element may be off by this many times the sum of its own spread and its
 /// tensor's. The latter steadies an estimate from few runs.
 static constexpr double kSpreads = 6;
@@ -41,14 +43,14 @@ public:
                           .Case("bf16", 0x1p-7)
                           .Case("i8", 0x1p-5)
                           .Default(0)),
-        leastSpacing(precision == "f16" ? 0x1p-24 : FLT_MIN) {}
+        leastSpacing(precision == "f16" ? 0x1p-24 : kLeastAccurate) {}
 
-  Tensors operator()(Operation *op, ArrayRef<const Tensor *> operands);
+  Tensors operator()(Operation *op, ArrayRef<const Tensor *> operands,
+                     const reference::Sizes &sizes);
 
 private:
-  void shake(Tensor &tensor, double relative, double absolute = FLT_MIN);
+  void shake(Tensor &tensor, double relative, double absolute = FLT_TRUE_MIN);
   void roundFactor(Tensor &tensor);
-  void shakeMeans(LayerNormOp op, const Tensor &input, Tensor &result);
 
   Random random{0};
   /// How far apart a factor's possible values are, relative to their size.
@@ -78,44 +80,30 @@ void NoisyEvaluator::roundFactor(Tensor &tensor) {
   }
 }
 
-/// An error in a row's mean shifts the whole row, which none in the input can.
-void NoisyEvaluator::shakeMeans(LayerNormOp op, const Tensor &input,
-                                Tensor &result) {
-  size_t width = input.shape.back();
-  for (size_t first = 0; first < input.values.size(); first += width) {
-    std::vector<double> row = ArrayRef(input.values).slice(first, width);
-    double mean = llvm::sum_of(row) / double(width);
-    for (double &value : row)
-      value -= mean;
-    double shift = random.real() * kF32Error * mean /
-                   std::hypot(getRootMeanSquare(row),
-                              std::sqrt(op.getEpsilon().convertToDouble()));
-    for (double &value : MutableArrayRef(result.values).slice(first, width))
-      value += shift;
-  }
-}
-
 Tensors NoisyEvaluator::operator()(Operation *op,
-                                   ArrayRef<const Tensor *> operands) {
+                                   ArrayRef<const Tensor *> operands,
+                                   const reference::Sizes &sizes) {
   if (isa<ViewOpInterface, ConcatOp, arith::ConstantOp>(op))
-    return reference::evaluate(op, operands);
+    return reference::evaluate(op, operands, sizes);
 
   auto noisy = llvm::to_vector(llvm::make_pointee_range(operands));
   for (auto [index, tensor, type] :
        llvm::enumerate(noisy, op->getOperandTypes())) {
     if (factorSpacing > 0 && index < 2 && isa<LinearOp, MatmulOp>(op))
       roundFactor(tensor);
-    if (getElementTypeOrSelf(type).isF32())
+    // A norm of exact data has no excuse in its input's size.
+    if (getElementTypeOrSelf(type).isF32() &&
+        !(isa<LayerNormOp>(op) && isa<BlockArgument>(op->getOperand(index))))
       shake(tensor, kF32Error);
   }
   Tensors results = reference::evaluate(
-      op, llvm::to_vector_of<const Tensor *>(llvm::make_pointer_range(noisy)));
+      op, llvm::to_vector_of<const Tensor *>(llvm::make_pointer_range(noisy)),
+      sizes);
   if (getElementTypeOrSelf(op->getResult(0)).isF32())
     shake(results.front(), kF32Error);
-  if (factorSpacing > 0 && isa<SoftmaxOp>(op))
-    shake(results.front(), kRoughExpError);
-  if (auto norm = dyn_cast<LayerNormOp>(op); norm && !norm.getRms())
-    shakeMeans(norm, noisy.front(), results.front());
+  if (isa<SoftmaxOp>(op))
+    shake(results.front(), factorSpacing > 0 ? kRoughExpError : 0,
+          kLeastAccurate);
   // Where the graph itself rounds, any error may tip a value to its neighbour.
   op->walk([&](arith::TruncFOp round) {
     round.getType().isF16() ? shake(results.front(), 0x1p-12, 0x1p-26)
@@ -148,12 +136,7 @@ static void compare(const Tensor &actual, const Tensor &expected,
 
 Judgement test::judge(const Example &example, StringRef precision,
                       ArrayRef<Tensor> actual) {
-  Example fixed = example.clone();
-  SmallVector<std::string> bindings;
-  for (StringRef name : getSignature(*fixed.module).sizes)
-    bindings.push_back((name + "=" + Twine(fixed.sizes.at(name))).str());
-  EXPECT_TRUE(succeeded(bindSizes(*fixed.module, bindings)));
-  Tensors expected = reference::interpret(fixed.getFunction(), fixed.inputs);
+  Tensors expected = example.interpret(*example.module);
 
   NoisyEvaluator evaluator(precision);
   auto squares = llvm::map_to_vector(
@@ -161,11 +144,11 @@ Judgement test::judge(const Example &example, StringRef precision,
   Judgement judgement;
   for (int done = 0; int runs : kRuns) {
     for (; done < runs; ++done)
-      for (auto [sums, noisy, exact] :
-           llvm::zip_equal(squares,
-                           reference::interpret(fixed.getFunction(),
-                                                fixed.inputs, evaluator),
-                           expected))
+      for (auto [sums, noisy, exact] : llvm::zip_equal(
+               squares,
+               reference::interpret(example.getFunction(), example.inputs,
+                                    example.sizes, evaluator),
+               expected))
         for (auto [sum, got, wanted] :
              llvm::zip_equal(sums.values, noisy.values, exact.values))
           sum += std::pow(getDistance(got, wanted), 2);

@@ -20,7 +20,12 @@ static bool hasShape(Value tensor, ArrayRef<Extent> shape) {
 }
 
 Value GraphBuilder::infer(Operation *op) {
-  ShapeChecker check(op);
+  ShapeChecker check([&] { return mlir::emitError(op->getLoc()); });
+  ScopedDiagnosticHandler capture(getContext(), [&](Diagnostic &diagnostic) {
+    if (onProblem)
+      onProblem(diagnostic.str(), check.getBlamedSizes());
+    return success(bool(onProblem));
+  });
   Value result = op->getResult(0);
   FailureOr<Shapes> shapes = cast<GraphOpInterface>(op).inferShapes(check);
   if (succeeded(shapes)) {

@@ -219,11 +219,13 @@ FailureOr<Shapes> SliceOp::inferShapes(ShapeChecker &check) {
     return failure();
   Extent size = (*shape)[axis];
   if (!Layout(Dimension(size, getStep()), Extent(getStart()))
-           .fitsIn(input[axis]))
+           .fitsIn(input[axis])) {
+    check.blame(input[axis]);
     return check.expected("the slice")
            << "stay below " << input[axis].str() << ", but it takes "
            << size.str() << " indices from " << getStart() << " in steps of "
            << getStep();
+  }
   return Shapes{*shape};
 }
 

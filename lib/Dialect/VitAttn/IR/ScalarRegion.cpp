@@ -54,7 +54,9 @@ LogicalResult vitattn::verifyScalarRegion(Region &region, TypeRange arguments,
       return op.emitOpError("is not supported in a scalar region; the "
                             "reference for 'vitattn.elementwise' lists the ops "
                             "and types that are");
-  return success();
+  return success(llvm::all_of(block, [](Operation &op) {
+    return succeeded(verifyAttributeNames(&op));
+  }));
 }
 
 void vitattn::buildScalarRegion(OpBuilder &builder, Location loc,
@@ -93,6 +95,12 @@ static bool isCast(Operation *op) {
 
 bool vitattn::isWidening(Operation *op) { return isCast<arith::ExtFOp>(op); }
 bool vitattn::isNarrowing(Operation *op) { return isCast<arith::TruncFOp>(op); }
+
+Value vitattn::getRoundedValue(Value scalar) {
+  auto widen = scalar.getDefiningOp<arith::ExtFOp>();
+  auto round = widen ? widen.getIn().getDefiningOp<arith::TruncFOp>() : nullptr;
+  return round ? round.getIn() : nullptr;
+}
 
 Value vitattn::inlinePointwise(OpBuilder &builder, Operation *op,
                                ValueRange arguments) {

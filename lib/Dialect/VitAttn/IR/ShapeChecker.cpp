@@ -4,15 +4,33 @@
 
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 using namespace mlir::vitattn;
 
 InFlightDiagnostic ShapeChecker::expected(const Twine &what) {
-  return op->emitOpError() << "expected " << what << " to ";
+  return emitError() << "expected " << what << " to ";
+}
+
+void ShapeChecker::blame(const Extent &extent) {
+  blamedSizes.insert_range(extent.getSymbols());
 }
 
 bool ShapeChecker::same(const Extent &lhs, const Extent &rhs) {
-  return lhs == rhs || (unify && unify(lhs, rhs));
+  if (lhs == rhs || (unify && unify(lhs, rhs)))
+    return true;
+  // One side can reach the other if it has a size of its own, and a factor that
+  // leaves room.
+  auto canReach = [&](const Extent &from, const Extent &to) {
+    bool hasOwnSize = !to.withFactor(1).divide(from.withFactor(1));
+    return hasOwnSize && (!from.withFactor(1).divide(to.withFactor(1)) ||
+                          Extent(to.getFactor()).divide(from.getFactor()));
+  };
+  isHopeless |= !canReach(lhs, rhs) && !canReach(rhs, lhs);
+  blame(lhs);
+  blame(rhs);
+  return false;
 }
 
 LogicalResult ShapeChecker::equal(const Extent &actual, const Extent &wanted,
@@ -25,8 +43,11 @@ LogicalResult ShapeChecker::equal(const Extent &actual, const Extent &wanted,
 
 LogicalResult ShapeChecker::equal(ArrayRef<Extent> actual,
                                   ArrayRef<Extent> wanted, const Twine &what) {
-  if (std::ranges::equal(actual, wanted,
-                         std::bind_front(&ShapeChecker::same, this)))
+  bool isEqual = actual.size() == wanted.size();
+  isHopeless |= !isEqual;
+  for (auto [lhs, rhs] : llvm::zip(actual, wanted))
+    isEqual &= same(lhs, rhs);
+  if (isEqual)
     return success();
   return expected(what) << "have shape " << toString(wanted) << ", but got "
                         << toString(actual);
@@ -35,6 +56,7 @@ LogicalResult ShapeChecker::equal(ArrayRef<Extent> actual,
 LogicalResult ShapeChecker::constant(const Extent &actual, const Twine &what) {
   if (actual.isConstant())
     return success();
+  blame(actual);
   return expected(what) << "be a constant, but got " << actual.str();
 }
 
@@ -121,7 +143,29 @@ vitattn::verifyTensorType(Type type,
   return success();
 }
 
+LogicalResult vitattn::reportUnknownAttribute(InFlightDiagnostic error,
+                                              StringRef name,
+                                              ArrayRef<StringRef> known) {
+  auto written = llvm::filter_to_vector(
+      known, [](StringRef own) { return own != "operandSegmentSizes"; });
+  error << "has no attribute '" << name << "'; ";
+  if (written.empty())
+    return error << "it takes none, so write that step as an op of its own";
+  return error << "it takes only '" << llvm::join(written, "', '") << "'";
+}
+
+LogicalResult vitattn::verifyAttributeNames(Operation *op) {
+  for (NamedAttribute attribute : op->getDiscardableAttrs())
+    if (!attribute.getName().strref().contains('.'))
+      return reportUnknownAttribute(
+          op->emitOpError(), attribute.getName(),
+          llvm::to_vector_of<StringRef>(op->getName().getAttributeNames()));
+  return success();
+}
+
 LogicalResult vitattn::verifyGraphOp(Operation *op) {
+  if (failed(verifyAttributeNames(op)))
+    return failure();
   auto emitError = [&] { return op->emitOpError(); };
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
     if (failed(verifyTensorType(value.getType(), emitError)))

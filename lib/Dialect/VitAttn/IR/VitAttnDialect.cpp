@@ -20,12 +20,38 @@ using namespace mlir::vitattn;
 #define GET_ATTRDEF_CLASSES
 #include "vitattn/Dialect/VitAttn/IR/VitAttnAttrs.cpp.inc"
 
+namespace {
+/// Stands in for `Op` when it is registered. In the generic form, `<{...}>`,
+/// MLIR would silently drop an attribute that the op does not have.
+template <typename Op>
+struct Strict : Op {
+  using Op::Op;
+  static TypeID resolveTypeID() { return TypeID::get<Op>(); }
+
+  template <typename Properties>
+  static LogicalResult
+  setPropertiesFromAttr(Properties &properties, Attribute given,
+                        function_ref<InFlightDiagnostic()> emitError) {
+    if (auto entries = dyn_cast<DictionaryAttr>(given))
+      for (NamedAttribute entry : entries)
+        if (!llvm::is_contained(Op::getAttributeNames(),
+                                entry.getName().strref()))
+          return reportUnknownAttribute(emitError(), entry.getName(),
+                                        Op::getAttributeNames());
+    return Op::setPropertiesFromAttr(properties, given, emitError);
+  }
+};
+} // namespace
+
 void VitAttnDialect::initialize() {
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "vitattn/Dialect/VitAttn/IR/VitAttnAttrs.cpp.inc"
       >();
-  addOperations<
+  auto addStrictly = [&]<typename... Ops>() {
+    addOperations<Strict<Ops>...>();
+  };
+  addStrictly.operator()<
 #define GET_OP_LIST
 #include "vitattn/Dialect/VitAttn/IR/VitAttnOps.cpp.inc"
       >();

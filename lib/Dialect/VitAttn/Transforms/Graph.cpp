@@ -34,6 +34,8 @@ void vitattn::forEachUseThroughViews(Value tensor,
 }
 
 static LogicalResult verifyConstant(arith::ConstantOp constant) {
+  if (failed(verifyAttributeNames(constant)))
+    return failure();
   if (Type element = getElementTypeOrSelf(constant.getType());
       !isArithmeticType(element) &&
       !(isElementType(element) && element.isFloat()))

@@ -16,6 +16,10 @@ class GraphBuilder : public ImplicitLocOpBuilder {
 public:
   using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
 
+  /// If set, takes each broken rule's message in place of a diagnostic, with
+  /// the run-time sizes that could be fixed to meet it.
+  std::function<void(StringRef message, ArrayRef<StringRef> sizes)> onProblem;
+
   Value constant(ArrayRef<int64_t> shape, ArrayRef<float> values);
 
   Value linear(Value input, Value weight, std::optional<Value> bias = {});

@@ -39,6 +39,12 @@ inline uint16_t roundToBF16(float value) {
   return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
+/// A finite factor must stay finite, or its product with 0 would be NaN.
+inline uint16_t roundFactorToBF16(float value) {
+  uint16_t bits = roundToBF16(value);
+  return bits - (std::isfinite(value) && std::isinf(widenBF16(bits)));
+}
+
 } // namespace mlir::vitattn
 
 #endif // VITATTN_DIALECT_VITATTN_IR_HALVES_H

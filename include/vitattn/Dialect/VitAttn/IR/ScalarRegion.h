@@ -36,6 +36,10 @@ bool isPointwise(Operation *op);
 bool isWidening(Operation *op);
 bool isNarrowing(Operation *op);
 
+/// If `scalar` is an f32 value rounded to 16 bits and widened again, returns
+/// that value. Otherwise returns null.
+Value getRoundedValue(Value scalar);
+
 /// Emits a pointwise op's function, applied to `arguments`.
 Value inlinePointwise(OpBuilder &builder, Operation *op, ValueRange arguments);
 

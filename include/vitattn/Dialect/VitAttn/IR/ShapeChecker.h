@@ -5,7 +5,8 @@
 
 #include "vitattn/Dialect/VitAttn/IR/Extent.h"
 
-#include "mlir/IR/ValueRange.h"
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace mlir::vitattn {
 
@@ -17,18 +18,29 @@ inline constexpr int64_t kMaxRank = 12;
 inline constexpr int64_t kMaxElementCount = int64_t(1) << 40;
 
 /// The conditions that shape rules are written in. A failed condition reports
-/// the expected and the actual value on the op.
+/// the expected and the actual value.
 class ShapeChecker {
 public:
   /// Offered two different extents that must be equal; returns true if it can
   /// make them so.
   using Unifier = function_ref<bool(const Extent &, const Extent &)>;
 
+  using ErrorEmitter = std::function<InFlightDiagnostic()>;
+
+  explicit ShapeChecker(ErrorEmitter emitError, Unifier unify = nullptr)
+      : emitError(std::move(emitError)), unify(unify) {}
   explicit ShapeChecker(Operation *op, Unifier unify = nullptr)
-      : op(op), unify(unify) {}
+      : ShapeChecker([op] { return op->emitOpError(); }, unify) {}
 
   /// Starts the message "expected `what` to ".
   InFlightDiagnostic expected(const Twine &what);
+  /// Notes that a condition fails only because `extent` is not a constant.
+  void blame(const Extent &extent);
+  /// Returns the run-time sizes that, fixed at the right values, would meet the
+  /// condition that failed. There are none if no values would.
+  ArrayRef<StringRef> getBlamedSizes() const {
+    return isHopeless ? ArrayRef<StringRef>() : blamedSizes.getArrayRef();
+  }
 
   LogicalResult equal(const Extent &actual, const Extent &wanted,
                       const Twine &what);
@@ -49,8 +61,10 @@ public:
 private:
   bool same(const Extent &lhs, const Extent &rhs);
 
-  Operation *op;
+  ErrorEmitter emitError;
   Unifier unify;
+  SetVector<StringRef> blamedSizes;
+  bool isHopeless = false;
 };
 
 /// Returns what two shapes broadcast to, if they do.
@@ -61,6 +75,12 @@ broadcastShapes(ArrayRef<Extent> lhs, ArrayRef<Extent> rhs,
 /// Checks that a tensor type is within the limits above.
 LogicalResult verifyTensorType(Type type,
                                function_ref<InFlightDiagnostic()> emitError);
+
+/// Refuses an attribute that `op` would ignore: one that is neither its own nor
+/// prefixed with a dialect's name.
+LogicalResult verifyAttributeNames(Operation *op);
+LogicalResult reportUnknownAttribute(InFlightDiagnostic error, StringRef name,
+                                     ArrayRef<StringRef> known);
 
 /// Checks a graph op's types against the limits and against its shape rule.
 LogicalResult verifyGraphOp(Operation *op);
