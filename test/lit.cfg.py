@@ -25,7 +25,7 @@ config.substitutions += [
     (
         "%with-package",
         "env PYTHONPATH=%build/python:%source/test/Python/Inputs"
-        ":%source/test/Import/Inputs:%source/tools/bench:%source/tools/pack",
+        ":%source/test/Import/Inputs:%source/tools",
     ),
     (
         "%python-test",

@@ -1,3 +1,5 @@
+add_subdirectory(emulator)
+
 add_custom_target(vitattn-tools)
 
 # vitattn_add_tool(name source...), with the sources in the folder `name`.

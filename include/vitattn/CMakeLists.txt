@@ -32,6 +32,12 @@ endforeach()
 vitattn_tablegen(Dialect/VitAttn/IR/VitAttnBase.td
   VitAttnEnums.h.inc -gen-enum-decls
   VitAttnEnums.cpp.inc -gen-enum-defs)
+vitattn_tablegen(Dialect/VitAttn/IR/VitAttnInterfaces.td
+  VitAttnAttrInterfaces.h.inc -gen-attr-interface-decls
+  VitAttnAttrInterfaces.cpp.inc -gen-attr-interface-defs)
+vitattn_tablegen(Dialect/Exec/IR/ExecEnums.td
+  ExecEnums.h.inc -gen-enum-decls
+  ExecEnums.cpp.inc -gen-enum-defs)
 vitattn_tablegen(Dialect/Exec/IR/ExecOps.td
   ExecTypes.h.inc "-gen-typedef-decls -typedefs-dialect=exec"
   ExecTypes.cpp.inc "-gen-typedef-defs -typedefs-dialect=exec")

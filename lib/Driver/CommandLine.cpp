@@ -36,7 +36,7 @@ ModelFlags::ModelFlags()
            cl::cat(category),
            cl::desc("Fix a run-time size, as in --dim=batch=8")) {}
 
-StringRef ModelFlags::findConflict() const {
+std::string ModelFlags::findConflict() const {
   if (model.empty())
     return "no model was given";
   if (mapForm.getNumOccurrences() > 0 && maps.empty())
@@ -71,6 +71,12 @@ llvm::StringMap<int64_t> ModelFlags::getFixedSizes() const {
   return sizes;
 }
 
+static StringRef getPrecisionHelp() {
+  static const std::string help =
+      "The factors of products: " + Precision::list() + "; f32 by default";
+  return help;
+}
+
 CompileFlags::CompileFlags()
     : name(
           "name", cl::value_desc("NAME"), cl::cat(category),
@@ -86,11 +92,8 @@ CompileFlags::CompileFlags()
                   cl::desc("Use another CPU's tiles and vector width")),
       gpu("gpu", cl::init("sm_80"), cl::value_desc("GPU"), cl::cat(category),
           cl::desc("sm_80 (default; Ampere and later) or sm_90a (H100, H200)")),
-      precision(
-          "precision", cl::init("f32"), cl::value_desc("TYPE"),
-          cl::cat(category),
-          cl::desc(
-              "The factors of products: f32 (default), i16, bf16, f16 or i8")),
+      precision("precision", cl::init("f32"), cl::value_desc("TYPE"),
+                cl::cat(category), cl::desc(getPrecisionHelp())),
       target("target", cl::desc("Where the model runs"), cl::cat(category),
              cl::values(clEnumValN(Target::CPU, "cpu", "a CPU (default)"),
                         clEnumValN(Target::CUDA, "cuda", "an NVIDIA GPU"))),
@@ -105,7 +108,7 @@ CompileFlags::CompileFlags()
           cl::desc("Put the weights in NAME.weights, as is done past 2 GB")),
       noFuseLayers(
           "no-fuse-layers", cl::cat(category),
-          cl::desc("On a GPU, run even a narrow layer as three kernels")),
+          cl::desc("On a GPU, run even a small layer as three kernels")),
       matmulTile("matmul-tile", cl::CommaSeparated,
                  cl::value_desc("ROWS,COLUMNS,STAGES"), cl::cat(category),
                  cl::desc("On a GPU, prefer this tile for linears")),
@@ -113,12 +116,12 @@ CompileFlags::CompileFlags()
                     cl::value_desc("QUERIES,KEYS,STAGES"), cl::cat(category),
                     cl::desc("On a GPU, prefer this tile for attention")) {}
 
-StringRef CompileFlags::findConflict() const {
-  if (!llvm::is_contained({"f32", "i16", "bf16", "f16", "i8"},
-                          precision.getValue()))
-    return "expected --precision=f32, i16, bf16, f16 or i8";
-  if (isForGPU() && precision.front() == 'i')
-    return "a GPU takes --precision=f32, bf16 or f16";
+std::string CompileFlags::findConflict() const {
+  const Precision *known = Precision::find(precision);
+  if (!known)
+    return "expected --precision=" + Precision::list();
+  if (isForGPU() && known->isInteger())
+    return "a GPU takes --precision=" + Precision::list(/*withIntegers=*/false);
   if (!isForGPU() && (gpu.getNumOccurrences() > 0 || noFuseLayers ||
                       !matmulTile.empty() || !attentionTile.empty()))
     return "--gpu and the flags that tune a GPU's kernels need --target=cuda";

@@ -3,7 +3,7 @@
 #include "vitattn/Driver/Compiler.h"
 
 #include "vitattn/Conversion/Passes.h"
-#include "vitattn/Dialect/Exec/IR/Exec.h"
+#include "vitattn/Dialect/Exec/Transforms/Passes.h"
 #include "vitattn/Dialect/VitAttn/Transforms/AttentionSites.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
 #include "vitattn/Driver/CPUList.h"
@@ -11,7 +11,7 @@
 #include "vitattn/Driver/Parsing.h"
 #include "vitattn/Driver/Progress.h"
 #include "vitattn/Import/ONNX.h"
-#include "vitattn/Runtime/Interface.h"
+#include "vitattn/Runtime/Workspace.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -83,8 +83,7 @@ Signature vitattn::getSignature(ModuleOp model) {
 ExtentSum CompiledModel::getFlops() const {
   ExtentSum total;
   for (const Dispatch &dispatch : dispatches)
-    for (const Extent &term : dispatch.flops.getTerms())
-      total += term;
+    total += dispatch.flops;
   return total;
 }
 
@@ -108,15 +107,15 @@ static LogicalResult checkTypes(func::FuncOp function, const CPU &cpu) {
 static LogicalResult summarizeAttentions(func::FuncOp function,
                                          const CompileOptions &options,
                                          CompiledModel &compiled) {
+  std::optional<int64_t> maxHeadSize = getTarget(function)->getMaxHeadSize();
   bool isAcceptable = true;
   for (const AttentionSite &site : findAttentionSites(function)) {
     auto softmax = dyn_cast<SoftmaxOp>(site.op);
     std::string reason = softmax ? explainNotFused(softmax).str() : "";
     if (auto attention = dyn_cast<AttentionOp>(site.op);
-        attention && compiled.isForGPU &&
-        attention.hasHeadsAbove(GPU::kMaxHeadSize))
+        attention && maxHeadSize && attention.hasHeadsAbove(*maxHeadSize))
       reason = "a GPU needs a fixed head size of at most " +
-               std::to_string(GPU::kMaxHeadSize);
+               std::to_string(*maxHeadSize);
     if (!reason.empty() && options.requireFusion) {
       emitError(site.op->getLoc())
           << "attention " << compiled.attentions.size()
@@ -136,10 +135,10 @@ static void summarizeProgram(ModuleOp module, CompiledModel &compiled) {
   exec::ProgramOp program = *module.getOps<exec::ProgramOp>().begin();
   for (auto op : program.getOps<exec::DispatchOp>()) {
     auto kernel = symbols.lookup<exec::KernelOpInterface>(op.getKernel());
-    if (!program.getGpu() && exec::hasNarrowingStep(kernel))
-      compiled.dispatches.push_back(
-          {(op.getKernel() + kNarrowingSuffix).str(), {}});
-    compiled.dispatches.push_back({op.getKernel().str(), kernel.getFlops()});
+    ExtentSum flops = kernel.getFlops();
+    compiled.dispatches.push_back(
+        {op.getKernel().str(), op.getLoc(), flops,
+         flops.isZero() ? nullptr : exec::getFactorType(kernel)});
   }
   compiled.workspaceBytes = program.getWorkspaceAttr().getValue();
 }
@@ -161,11 +160,15 @@ static PlanSettings getSettings(const CompileOptions &options) {
 }
 
 LogicalResult vitattn::optimize(ModuleOp model, const CompileOptions &options) {
+  PlanSettings settings = getSettings(options);
   if (!options.optimize)
-    return success();
+    return runPipeline(model, [&](OpPassManager &pm) {
+      pm.addPass(exec::createSetTargetPass(
+          {settings.cpu, settings.gpu, settings.precision}));
+    });
   Progress progress("optimising the graph");
   return runPipeline(model, [&](OpPassManager &pm) {
-    buildOptimizePipeline(pm, getSettings(options), options.remarks);
+    buildOptimizePipeline(pm, settings, options.remarks);
   });
 }
 
@@ -186,27 +189,23 @@ static LogicalResult lower(ModuleOp model, const CompileOptions &options,
       })))
     return failure();
   summarizeProgram(model, compiled);
+  compiled.precision = *Precision::find(options.precision);
   if (options.releaseWeights)
     for (DenseResourceElementsHandle resource : resources)
       std::ignore = AsmResourceBlob(std::move(*resource.getBlob()));
 
   progress.show("writing kernels");
-  return runPipeline(model, [&](OpPassManager &pm) {
-    compiled.isForGPU ? buildNVVMPipeline(pm)
-                      : buildLLVMPipeline(pm, options.cpu);
-  });
-}
-
-static LogicalResult checkCPUs(ModuleOp model, ArrayRef<CPU> cpus) {
-  size_t sizeCount = getSignature(model).sizes.size();
-  if (cpus.size() > 1 && sizeCount > runtime::kVariantSlot)
-    return emitError(getFunction(model).getLoc())
-           << "expected at most " << runtime::kVariantSlot
-           << " run-time sizes in a model for several CPUs, but got "
-           << sizeCount << "; fix some with --dim";
-  return success(llvm::all_of(cpus, [&](const CPU &cpu) {
-    return succeeded(checkTypes(getFunction(model), cpu));
-  }));
+  if (compiled.isForGPU)
+    return runPipeline(model, buildNVVMPipeline);
+  if (failed(runPipeline(model, [&](OpPassManager &pm) {
+        buildLLVMPipeline(pm, options.cpu);
+      })))
+    return failure();
+  // The runtime aligns the caller's workspace.
+  compiled.workspaceBytes += Extent(runtime::kCacheLine);
+  compiled.scratchBytes =
+      model->getAttrOfType<SizeAttr>(exec::kScratchAttrName).getValue();
+  return success();
 }
 
 FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
@@ -219,15 +218,12 @@ FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
       getCPUList(*architecture, options.cpu, nowhere);
   if (failed(cpus) || failed(normalizeGraph(*model, {})))
     return failure();
-  std::optional<GPU> gpu;
-  if (!options.gpu.empty()) {
-    gpu = GPU::get(options.gpu, nowhere);
-    if (!gpu)
-      return failure();
+  if (!options.gpu.empty())
     cpus->truncate(1); // The host's code uses no extensions.
-  } else if (failed(checkCPUs(*model, *cpus))) {
+  else if (llvm::any_of(*cpus, [&](const CPU &cpu) {
+             return failed(checkTypes(getFunction(*model), cpu));
+           }))
     return failure();
-  }
 
   CompiledModel compiled;
   SmallVector<LoweredModel, 1> lowered;
@@ -246,6 +242,9 @@ FailureOr<CompiledModel> vitattn::compile(OwningOpRef<ModuleOp> model,
       compiled.fallbackDispatches.push_back(std::move(fallback.dispatches));
   }
   Progress progress("optimising kernels");
+  std::optional<GPU> gpu;
+  if (compiled.isForGPU)
+    gpu = *GPU::find(options.gpu);
   compiled.code =
       MachineCode::create(lowered, gpu, options.name, options.externalWeights);
   if (!compiled.code)

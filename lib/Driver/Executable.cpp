@@ -25,7 +25,7 @@ static int64_t findVariant(const Executable &model) {
   SmallVector<int64_t> sizes(runtime::kMaxSizes, 1);
   runtime::Plan plan{};
   model.prepare(/*workers=*/1, sizes.data(), &plan);
-  return plan.sizes[runtime::kVariantSlot];
+  return plan.cpu;
 }
 
 std::unique_ptr<Executable> Executable::load(OwningOpRef<ModuleOp> model,
@@ -167,15 +167,6 @@ SmallVector<Tensor, 2> Arguments::getOutputs() const {
   return outputs;
 }
 
-double vitattn::getErrorBound(StringRef precision) {
-  return StringSwitch<double>(precision)
-      .Case("i16", 1e-3)
-      .Case("i8", 5e-2)
-      .Case("bf16", 1.5e-2)
-      .Case("f16", 2e-3)
-      .Default(1e-5);
-}
-
 SmallVector<Tensor, 2> vitattn::createRandomInputs(ModuleOp model,
                                                    ArrayRef<int64_t> sizes,
                                                    uint32_t seed) {
@@ -188,7 +179,7 @@ SmallVector<Tensor, 2> vitattn::createRandomInputs(ModuleOp model,
     Tensor &input = inputs.emplace_back(
         evaluateShape(argument.getType(), signature, sizes));
     Value widened = argument;
-    if (argument.hasOneUse() && isWidening(*argument.user_begin()))
+    if (argument.hasOneUse() && isCastFromHalf(*argument.user_begin()))
       widened = argument.user_begin()->getResult(0);
     bool isWeight = llvm::any_of(widened.getUsers(), [&](Operation *user) {
       auto linear = dyn_cast<LinearOp>(user);

@@ -10,6 +10,7 @@
 
 #include "vitattn/Dialect/VitAttn/Transforms/Limits.h"
 #include "vitattn/Driver/Files.h"
+#include "vitattn/Driver/Tool.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/Verifier.h"
@@ -166,6 +167,13 @@ parseUnverified(MLIRContext *context,
       [&](DialectBytecodeReader &reader, StringRef, Type &) {
         return count(reader);
       });
+
+  // It also takes the types of constants on trust.
+  std::optional<CrashBlame> blame;
+  if (isBytecode(*file))
+    blame.emplace(("the file is damaged; copy or write " +
+                   file->getBufferIdentifier() + " again")
+                      .str());
 
   // Shared, so that bytecode's weights can stay in the mapped file.
   auto sources = std::make_shared<llvm::SourceMgr>();

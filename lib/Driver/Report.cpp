@@ -5,6 +5,7 @@
 #include "vitattn/Driver/Files.h"
 
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -22,6 +23,23 @@ static size_t countKernels(const CompiledModel &model) {
   for (const Dispatch &dispatch : model.dispatches)
     names.insert(dispatch.kernel);
   return names.size();
+}
+
+namespace {
+/// A kernel that multiplies, its first dispatch, and how many it has.
+struct Product {
+  const Dispatch *first;
+  int64_t runs;
+};
+} // namespace
+
+static SmallVector<Product> listProducts(const CompiledModel &model) {
+  llvm::MapVector<StringRef, Product> products;
+  for (const Dispatch &dispatch : model.dispatches)
+    if (dispatch.factor)
+      ++products.try_emplace(dispatch.kernel, Product{&dispatch, 0})
+            .first->second.runs;
+  return llvm::to_vector(llvm::make_second_range(products));
 }
 
 void vitattn::printReport(raw_ostream &os, const CompiledModel &model) {
@@ -45,8 +63,19 @@ void vitattn::printReport(raw_ostream &os, const CompiledModel &model) {
      << model.dispatches.size() << " times\n"
      << "FLOPs: " << model.getFlops() << '\n'
      << "weight bytes: " << model.weightBytes << '\n'
-     << "workspace bytes: " << model.workspaceBytes
-     << (model.isForGPU ? "\n" : ", plus each thread's scratch\n");
+     << "workspace bytes: " << model.workspaceBytes;
+  if (!model.isForGPU)
+    os << ", plus " << model.scratchBytes << " for each thread";
+  os << '\n';
+  for (auto [product, runs] : listProducts(model))
+    os << llvm::formatv("product {0}: {1}; run {2} time{3}; {4}\n",
+                        product->kernel, product->factor, runs,
+                        runs == 1 ? "" : "s", describeLocation(product->loc));
+}
+
+static std::string toJSON(Location loc) {
+  std::string place = describeLocation(loc);
+  return json::isUTF8(place) ? place : json::fixUTF8(place);
 }
 
 /// A number, or a formula as text if it depends on run-time sizes.
@@ -71,10 +100,9 @@ static json::Array toJSON(TypeRange tensors) {
 void vitattn::printReportAsJSON(raw_ostream &os, const CompiledModel &model) {
   json::Array attentions;
   for (const AttentionSummary &attention : model.attentions) {
-    std::string place = describeLocation(attention.loc);
     bool isFused = attention.whyNotFused.empty();
     attentions.push_back(json::Object{
-        {"place", json::isUTF8(place) ? place : json::fixUTF8(place)},
+        {"place", toJSON(attention.loc)},
         {"fused", isFused},
         {"reason", isFused ? json::Value(nullptr) : attention.whyNotFused},
         {"batch", toJSON(attention.batch)},
@@ -83,6 +111,13 @@ void vitattn::printReportAsJSON(raw_ostream &os, const CompiledModel &model) {
         {"keys", toJSON(attention.keys)},
         {"head_size", toJSON(attention.headSize)}});
   }
+  json::Array products;
+  for (auto [product, runs] : listProducts(model))
+    products.push_back(json::Object{{"kernel", product->kernel},
+                                    {"format", getElementName(product->factor)},
+                                    {"runs", runs},
+                                    {"flops", toJSON(product->flops * runs)},
+                                    {"place", toJSON(product->loc)}});
   json::Value report =
       json::Object{{"inputs", toJSON(model.signature.tensors.getInputs())},
                    {"outputs", toJSON(model.signature.tensors.getResults())},
@@ -92,6 +127,9 @@ void vitattn::printReportAsJSON(raw_ostream &os, const CompiledModel &model) {
                    {"dispatches", model.dispatches.size()},
                    {"flops", toJSON(model.getFlops())},
                    {"weight_bytes", model.weightBytes},
-                   {"workspace_bytes", toJSON(model.workspaceBytes)}};
+                   {"workspace_bytes", toJSON(model.workspaceBytes)},
+                   {"workspace_bytes_per_thread", toJSON(model.scratchBytes)},
+                   {"products", std::move(products)},
+                   {"error_bound", model.precision.errorBound}};
   os << llvm::formatv("{0:2}\n", report);
 }

@@ -24,9 +24,17 @@ namespace cl = llvm::cl;
   std::_Exit(EXIT_FAILURE);
 }
 
+static thread_local const char *crashMessage;
+
+CrashBlame::CrashBlame(std::string message) : message(std::move(message)) {
+  crashMessage = this->message.c_str();
+}
+
+CrashBlame::~CrashBlame() { crashMessage = nullptr; }
+
 /// The limits on nesting keep text from overflowing the stack, but MLIR reads
 /// bytecode and affine maps by recursion before they can be measured.
-static void handleStackOverflow() {
+static void handleCrashes() {
   static struct sigaction crash;
   static void *stackEnd;
   pthread_attr_t thread;
@@ -42,6 +50,8 @@ static void handleStackOverflow() {
     constexpr intptr_t kLargestFrame = 1 << 16;
     if (std::abs(intptr_t(fault->si_addr) - intptr_t(stackEnd)) < kLargestFrame)
       exitWithError("out of stack; the input nests too deeply, so flatten it");
+    if (crashMessage)
+      exitWithError(crashMessage);
     sigaction(SIGSEGV, &crash, nullptr);
     std::raise(SIGSEGV);
   };
@@ -56,7 +66,7 @@ void vitattn::initializeTool() {
   // Such as a full disk behind standard output.
   llvm::install_fatal_error_handler(
       [](void *, const char *reason, bool) { exitWithError(reason); });
-  handleStackOverflow();
+  handleCrashes();
   // Past `ulimit -f`, a write then fails as it does on a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   cl::SetVersionPrinter([](raw_ostream &os) {
@@ -72,10 +82,10 @@ void vitattn::hideFlagsExcept(ArrayRef<StringRef> shown) {
 }
 
 void vitattn::parseFlags(int argc, char **argv, StringRef overview,
-                         function_ref<StringRef()> findConflict) {
+                         function_ref<std::string()> findConflict) {
   std::string details;
   llvm::raw_string_ostream os(details);
-  StringRef problem;
+  std::string problem;
   if (!cl::ParseCommandLineOptions(argc, argv, overview, &os))
     problem = "the command line is not valid";
   else if (findConflict)

@@ -5,7 +5,6 @@
 #include "vitattn/Conversion/Passes.h"
 #include "vitattn/Dialect/Exec/Transforms/Passes.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
-#include "vitattn/Target/GPU.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -23,9 +22,15 @@
 using namespace mlir;
 using namespace mlir::vitattn;
 
+static void addSetTarget(OpPassManager &pm, const PlanSettings &settings) {
+  pm.addPass(exec::createSetTargetPass(
+      {settings.cpu, settings.gpu, settings.precision}));
+}
+
 void vitattn::buildOptimizePipeline(OpPassManager &pm,
                                     const PlanSettings &settings,
                                     bool remarks) {
+  addSetTarget(pm, settings);
   OpPassManager &graph = pm.nest<func::FuncOp>();
   graph.addPass(createNameSizesPass());
   graph.addPass(createWidenFloatsPass());
@@ -41,11 +46,9 @@ void vitattn::buildOptimizePipeline(OpPassManager &pm,
 
   graph.addPass(createFuseEpiloguesPass());
 
-  // Remove work by identities of real arithmetic. Small gains would take the
-  // weights out of f16's narrow range.
+  // Remove work by identities of real arithmetic.
   graph.addPass(createDropMasksPass());
-  if (settings.precision != "f16")
-    graph.addPass(createFoldGainsPass());
+  graph.addPass(createFoldGainsPass());
   graph.addPass(createFoldKVBiasesPass());
   graph.addPass(createNarrowRowsPass());
 
@@ -53,27 +56,39 @@ void vitattn::buildOptimizePipeline(OpPassManager &pm,
   graph.addPass(createComposeViewsPass());
   graph.addPass(createCSEPass());
 
-  graph.addPass(createAssignLayoutsPass({settings.gpu.empty()}));
-  if (settings.gpu.empty())
-    graph.addPass(createPackWeightsPass({settings.cpu}));
+  graph.addPass(createAssignLayoutsPass());
+  graph.addPass(createPackWeightsPass());
+}
+
+// A pass that is for one kind of target leaves the other kind's modules alone.
+static void addLowering(OpPassManager &pm) {
+  pm.addPass(createVitAttnToExecPass());
+  pm.addPass(exec::createAssignFormatsPass());
+  pm.addPass(exec::createInsertQuantizePass());
+  pm.addPass(exec::createStoreFactorsPass());
+  pm.addPass(exec::createEvaluateWeightsPass());
+}
+
+void vitattn::buildExecPipeline(OpPassManager &pm,
+                                const PlanSettings &settings) {
+  addSetTarget(pm, settings);
+  addLowering(pm);
 }
 
 void vitattn::buildPlanPipeline(OpPassManager &pm,
                                 const PlanSettings &settings) {
-  pm.addNestedPass<func::FuncOp>(createNameSizesPass());
-  pm.addNestedPass<func::FuncOp>(createWidenFloatsPass());
-  bool isForGPU = !settings.gpu.empty();
-  if (isForGPU)
-    pm.addNestedPass<func::FuncOp>(createDecomposePass({GPU::kMaxHeadSize}));
-  pm.addPass(createVitAttnToExecPass(
-      {settings.cpu, settings.gpu, settings.precision}));
-  if (isForGPU && settings.fuseLayers)
+  addSetTarget(pm, settings);
+  OpPassManager &graph = pm.nest<func::FuncOp>();
+  graph.addPass(createNameSizesPass());
+  graph.addPass(createWidenFloatsPass());
+  graph.addPass(createDecomposePass({.onlyUnsupported = true}));
+  addLowering(pm);
+  pm.addPass(exec::createFuseQuantizePass());
+  if (settings.fuseLayers)
     pm.addPass(exec::createFuseLayersPass());
-  if (!isForGPU)
-    pm.addPass(exec::createFuseNarrowingPass());
-  pm.addPass(isForGPU ? exec::createTilePass(
-                            {settings.matmulTile, settings.attentionTile})
-                      : exec::createSchedulePass({settings.cpu}));
+  pm.addPass(exec::createCPUSchedulePass());
+  pm.addPass(
+      exec::createGPUTilePass({settings.matmulTile, settings.attentionTile}));
   pm.addPass(exec::createShareKernelsPass());
   pm.addPass(exec::createPlanMemoryPass());
 }
@@ -95,6 +110,10 @@ void vitattn::registerDialects(DialectRegistry &registry) {
                   gpu::GPUDialect, LLVM::LLVMDialect, NVVM::NVVMDialect,
                   math::MathDialect, scf::SCFDialect, vector::VectorDialect,
                   VitAttnDialect>();
+  registry.addExtension(+[](MLIRContext *context, VitAttnDialect *dialect) {
+    context->loadDialect<exec::ExecDialect>();
+    dialect->describeCPU = exec::CPUAttr::describe;
+  });
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
@@ -108,13 +127,11 @@ struct PlanOptions : PassPipelineOptions<PlanOptions> {
   }
 
   Option<std::string> cpu{*this, "cpu",
-                          llvm::cl::desc("The CPU to compile for"),
-                          llvm::cl::init("native")};
+                          llvm::cl::desc("The CPU to compile for")};
   Option<std::string> gpu{*this, "gpu",
                           llvm::cl::desc("The GPU to compile for, if any")};
   Option<std::string> precision{*this, "precision",
-                                llvm::cl::desc("f32, i16, bf16, f16 or i8"),
-                                llvm::cl::init("f32")};
+                                llvm::cl::desc("As in --precision")};
 };
 
 struct OptimizeOptions : PlanOptions {
@@ -134,6 +151,12 @@ void vitattn::registerPassesAndPipelines() {
       "vitattn-optimize", "Fuse the graph and choose layouts",
       [](OpPassManager &pm, const OptimizeOptions &options) {
         buildOptimizePipeline(pm, options.getSettings(), options.remarks);
+      });
+  PassPipelineRegistration<PlanOptions>(
+      "vitattn-to-exec",
+      "Turn a graph into kernels, and give them their formats",
+      [](OpPassManager &pm, const PlanOptions &options) {
+        buildExecPipeline(pm, options.getSettings());
       });
   PassPipelineRegistration<PlanOptions>(
       "vitattn-plan", "Turn a graph into scheduled kernels and planned buffers",

@@ -66,10 +66,6 @@ static int chooseVariant(int64_t &variant) {
   return MissingCPUFeature + std::countr_zero(missing);
 }
 
-static int64_t getVariant(const Plan &plan) {
-  return vitattn_variant_count > 1 ? plan.sizes[kVariantSlot] : 0;
-}
-
 static int makePlan(int64_t variant, int workers, const int64_t *sizes,
                     Plan &plan) {
   if (int status = checkSizes(sizes))
@@ -79,7 +75,7 @@ static int makePlan(int64_t variant, int workers, const int64_t *sizes,
   int64_t shared = getBytes(sizes, 0), scratch = getBytes(sizes, 1) - shared;
   if (scratch > kMaxScratchBytes / workers)
     return BadSize;
-  plan.sizes[kVariantSlot] = variant;
+  plan.cpu = variant;
   std::copy_n(sizes, vitattn_model_size_count, plan.sizes);
   plan.weights = getWeightFileBytes() == 0 ? vitattn_model_weights : nullptr;
   plan.workspaceBytes = shared + scratch * workers + kCacheLine;
@@ -155,7 +151,7 @@ extern "C" int vitattn_api_execute(const Plan *plan, void *workspace,
   if (plan->workspaceBytes == 0 || !plan->weights)
     return BadPlan;
   size_t padding = -reinterpret_cast<uintptr_t>(workspace) % kCacheLine;
-  int64_t variant = getVariant(*plan);
+  int64_t variant = plan->cpu;
   const char *weights = static_cast<const char *>(plan->weights) +
                         vitattn_variant_weight_offset(variant);
   Threads threads{parallelFor ? parallelFor : runSerially, pool};

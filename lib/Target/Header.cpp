@@ -57,6 +57,7 @@ typedef struct {0}_plan {{
   size_t workspace_bytes;
   int64_t sizes[{2}];
   const void *weights;
+  int64_t cpu;
 } {0}_plan;
 
 /* Must call task(closure, index, worker) once for each index below count, and

@@ -17,7 +17,7 @@ EmulatedDriver::EmulatedDriver() {
   (member) = reinterpret_cast<decltype(member)>(dlsym(library, #symbol));
   CUDA_FUNCTION(countLiveObjects, cuEmulatorLiveObjects)
   CUDA_FUNCTION(clearFault, cuEmulatorClearFault)
-#include "Emulator/ExtraFunctions.def"
+#include "emulator/ExtraFunctions.def"
 }
 
 void EmulatorTest::selectGPU(const char *name) {

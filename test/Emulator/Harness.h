@@ -3,7 +3,7 @@
 #ifndef VITATTN_TEST_EMULATOR_HARNESS_H
 #define VITATTN_TEST_EMULATOR_HARNESS_H
 
-#include "Emulator/Status.h"
+#include "emulator/Status.h"
 #include "vitattn/Runtime/CUDADriver.h"
 
 #include <gtest/gtest.h>
@@ -22,7 +22,7 @@ struct EmulatedDriver : cuda::Driver {
   EmulatedDriver();
 
 #define CUDA_FUNCTION(member, symbol, ...) int (*member)(__VA_ARGS__) = nullptr;
-#include "Emulator/ExtraFunctions.def"
+#include "emulator/ExtraFunctions.def"
   int (*countLiveObjects)() = nullptr;
   void (*clearFault)() = nullptr;
 };

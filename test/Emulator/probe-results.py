@@ -1,12 +1,13 @@
 # REQUIRES: python-packages
-# RUN: env LD_LIBRARY_PATH=%emulator PYTHONPATH=%source/tools/pack %python %s
+# RUN: env LD_LIBRARY_PATH=%emulator PYTHONPATH=%source/tools %python %s
 
 """Checks each probe on the emulator against the PTX manual, restated in NumPy."""
 
 import numpy as np
-from driver import Driver
 from numpy.lib.stride_tricks import as_strided
-from probes import MMA_TYPES, WGMMA_FORMS, encode, make_probes
+
+from bench.pack.driver import Driver
+from bench.pack.probes import MMA_TYPES, WGMMA_FORMS, encode, make_probes
 
 
 def decode(words, kind):

@@ -1,5 +1,5 @@
 # REQUIRES: python-packages
-# RUN: env LD_LIBRARY_PATH=%emulator PYTHONPATH=%source/tools/pack %python %s
+# RUN: env LD_LIBRARY_PATH=%emulator PYTHONPATH=%source/tools %python %s
 
 """The Python wrapper's graphs and errors, and that it frees what it creates."""
 
@@ -7,7 +7,8 @@ import ctypes
 import unittest
 
 import numpy as np
-from driver import Driver, DriverError
+
+from bench.pack.driver import Driver, DriverError
 
 DOUBLE = """.version 8.0
 .target sm_80

@@ -2,7 +2,7 @@
 #
 # REQUIRES: python-packages
 # RUN: rm -rf %t && mkdir %t && cd %t
-# RUN: env LD_LIBRARY_PATH=%emulator PYTHONPATH=%source/tools/pack %python %s %S
+# RUN: env LD_LIBRARY_PATH=%emulator PYTHONPATH=%source/tools %python %s %S
 
 import ctypes
 import re
@@ -11,7 +11,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from driver import Driver
+
+from bench.pack.driver import Driver
 
 TOKENS = 700
 

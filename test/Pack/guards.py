@@ -1,5 +1,5 @@
 # REQUIRES: python-packages
-# RUN: env PYTHONPATH=%source/tools/pack %python %s
+# RUN: env PYTHONPATH=%source/tools %python %s
 
 """The pack notices small errors, and outlasts processes that crash or hang."""
 
@@ -7,10 +7,11 @@ import math
 import time
 
 import numpy as np
-from accuracy import describe_excess, measure_errors
-from isolation import Job, run_job
-from precision import TOLERANCES, to_float, to_storage
-from steps import Status, Step, Task
+
+from bench.pack.accuracy import describe_excess, measure_errors
+from bench.pack.isolation import Job, run_job
+from bench.pack.steps import Status, Step, Task
+from bench.pack.storage import to_float, to_storage
 
 weights = np.full((10000, 50), 1 / 50)
 
@@ -18,9 +19,7 @@ weights = np.full((10000, 50), 1 / 50)
 def judge(change):
     output = to_float(to_storage(weights, "bf16"))
     output[7] = change(output[7])
-    return describe_excess(
-        measure_errors([output], [weights], True), TOLERANCES["bf16"]
-    )
+    return describe_excess(measure_errors([output], [weights], True), tolerance=1.5e-2)
 
 
 assert not judge(lambda row: row)

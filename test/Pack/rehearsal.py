@@ -1,10 +1,10 @@
 # REQUIRES: python-packages
 # RUN: rm -rf %t && mkdir %t && cd %t
-# RUN: env PYTHONPATH=%source/tools/bench %python %source/tools/pack/make.py pack \
+# RUN: env PYTHONPATH=%source/tools %python -m bench.pack.make pack \
 # RUN:   --only tutorial run-time-sizes misaligned mha_padded swin-b64
 # RUN: %python %s %emulator/libcuda.so.1 %S/Inputs
-# RUN: env LD_LIBRARY_PATH=%emulator %python %source/tools/pack/probes.py compare \
-# RUN:   good/probes.npz
+# RUN: env LD_LIBRARY_PATH=%emulator PYTHONPATH=%source/tools \
+# RUN:   %python -m bench.pack.probes compare good/probes.npz
 
 """A small pack passes on the emulator, and fails when anything in it goes wrong."""
 

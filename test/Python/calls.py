@@ -10,9 +10,10 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import vitattn
-from attention_layer import AttentionLayer
 from common import expect_close, load_case
 from layers import TUTORIAL, compile_layer, raises
+
+from bench.attention_layer import AttentionLayer
 
 
 class Tensor:

@@ -12,9 +12,10 @@ import tempfile
 from pathlib import Path
 
 import vitattn
-from attention_layer import AttentionLayer
 from common import call, expect_close, get_report
 from layers import compile_layer, raises
+
+from bench.attention_layer import AttentionLayer
 
 os.mkdir("scratch")
 tempfile.tempdir = os.path.abspath("scratch")

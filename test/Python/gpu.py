@@ -8,10 +8,11 @@ import dataclasses
 import pickle
 
 import numpy as np
-from attention_layer import AttentionLayer
 from common import expect_close
-from driver import Buffer, Driver
 from layers import compile_layer, raises
+
+from bench.attention_layer import AttentionLayer
+from bench.pack.driver import Buffer, Driver
 
 CUDA = 2
 

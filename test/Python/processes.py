@@ -12,9 +12,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from attention_layer import AttentionLayer
 from common import expect_close
 from layers import TUTORIAL, compile_layer
+
+from bench.attention_layer import AttentionLayer
 
 
 def count(what):

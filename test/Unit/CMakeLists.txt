@@ -3,6 +3,7 @@ include(GoogleTest)
 
 vitattn_add_library(VitAttnHarness Harness.cpp
   LINK VitAttnDriver VitAttnThreadPool GTest::gtest)
+target_include_directories(VitAttnHarness PUBLIC .)
 add_dependencies(VitAttnHarness VitAttnEmulator)
 set_source_files_properties(Harness.cpp PROPERTIES
   COMPILE_DEFINITIONS VITATTN_EMULATOR="$<TARGET_FILE:VitAttnEmulator>")

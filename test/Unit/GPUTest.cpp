@@ -92,7 +92,7 @@ TEST(GPU, EveryKindOfTile) {
   }
 }
 
-TEST(GPU, PaddingOfANarrowLayerReadsNoNeighbour) {
+TEST(GPU, PaddingOfASmallLayerReadsNoNeighbour) {
   constexpr int64_t kTokens = 49, kWidth = 24, kSample = kTokens * kWidth;
   Tensor x =
       makeTensor({3, kTokens, kWidth}, Random(1).tensor({kSample}).values);

@@ -118,7 +118,9 @@ struct LeadingMask : testing::TestWithParam<double> {
   LeadingMask() {
     for (int64_t query : llvm::seq(kQueries))
       std::fill_n(&mask.values[query * kKeys], kHidden, GetParam());
-    llvm::append_range(modes, getNarrowModes("bf16"));
+    llvm::append_range(modes, getModesAt("bf16"));
+    modes.push_back({"native", "", true, "sm_80", "bf16"});
+    modes.push_back({"native", "", true, "sm_90a", "bf16"});
   }
 
   void check(bool isGuarded) {

@@ -156,12 +156,14 @@ ArrayRef<Mode> test::getCPUModes() { return ArrayRef(kModes).take_front(5); }
 ArrayRef<Mode> test::getModes() { return ArrayRef(kModes).take_front(7); }
 ArrayRef<Mode> test::getGPUModes() { return ArrayRef(kModes).drop_front(5); }
 
-SmallVector<Mode, 2> test::getNarrowModes(StringRef precision) {
+SmallVector<Mode, 2> test::getModesAt(StringRef precision) {
   return {{"native", "", true, "", precision},
           {"native", "znver4", true, "", precision}};
 }
 
-double Mode::getTolerance() const { return getErrorBound(precision); }
+double Mode::getTolerance() const {
+  return Precision::find(precision)->errorBound;
+}
 
 namespace {
 /// NaN-filled memory that starts or ends at a page which faults.

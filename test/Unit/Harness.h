@@ -77,7 +77,7 @@ ArrayRef<Mode> getCPUModes();
 /// Those, and both GPUs in f32.
 ArrayRef<Mode> getModes();
 /// This machine's kernels and Zen 4's, at a precision.
-SmallVector<Mode, 2> getNarrowModes(StringRef precision);
+SmallVector<Mode, 2> getModesAt(StringRef precision);
 /// Both GPUs, in each precision, the first two in f32.
 ArrayRef<Mode> getGPUModes();
 

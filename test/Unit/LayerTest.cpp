@@ -86,9 +86,9 @@ TEST_P(Layer, FusesAndMatchesFloat64) {
 
 // Sharp weights magnify the rounding of the queries and keys.
 TEST_P(Layer, IsWithinEachPrecisionsBound) {
-  SmallVector<Mode, 4> modes{getNarrowModes("i16")[GetParam() % 2],
-                             getNarrowModes("bf16")[1],
-                             getNarrowModes("i8")[GetParam() / 2 % 2]};
+  SmallVector<Mode, 4> modes{getModesAt("i16")[GetParam() % 2],
+                             getModesAt("bf16")[1],
+                             getModesAt("i8")[GetParam() / 2 % 2]};
   if (GetParam() % 5 == 0)
     modes.push_back({"x86-64", "", GetParam() % 2 == 0, "", "i16"});
   Model m;

@@ -186,7 +186,7 @@ TEST(Pitfall, AnyHeadSizeFuses) {
 }
 
 TEST(Pitfall, ScoresOfHalvesDoNotOverflow) {
-  // A CPU takes narrow formats only for the longer sequence.
+  // A CPU quantizes only for the longer sequence.
   for (int64_t tokens : {4, 64}) {
     Model m;
     Value x = m.elementwise(
@@ -196,7 +196,7 @@ TEST(Pitfall, ScoresOfHalvesDoNotOverflow) {
         });
     Value weights = m.softmax(m.matmul(x, x, true));
     m.finish({m.matmul(weights, x), weights});
-    SmallVector<Mode, 2> modes = getNarrowModes("f16");
+    SmallVector<Mode, 2> modes = getModesAt("f16");
     llvm::append_range(modes, getCPUModes().take_front(2));
     llvm::append_range(modes, getGPUModes());
     for (const Mode &mode : modes)

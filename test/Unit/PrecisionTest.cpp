@@ -1,4 +1,4 @@
-//===- PrecisionTest.cpp - The narrow formats of a CPU --------------------===//
+//===- PrecisionTest.cpp - The formats of a CPU ---------------------------===//
 
 #include "Harness.h"
 
@@ -11,9 +11,9 @@ using namespace mlir::vitattn::test;
 static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 namespace {
-class Precision : public testing::TestWithParam<const char *> {
+class Formats : public testing::TestWithParam<const char *> {
 protected:
-  SmallVector<Mode, 2> modes = getNarrowModes(GetParam());
+  SmallVector<Mode, 2> modes = getModesAt(GetParam());
 };
 } // namespace
 
@@ -25,7 +25,7 @@ static Tensor getRow(const Tensor &matrix, int64_t row) {
   return result;
 }
 
-TEST_P(Precision, IsReallyUsed) {
+TEST_P(Formats, IsReallyUsed) {
   Model m;
   Random random(1);
   Value x = m.input(random.tensor({70, 64}, 0.3));
@@ -42,7 +42,7 @@ TEST_P(Precision, IsReallyUsed) {
 
 // Equal entries come closest to the bound on an integer sum, and one large
 // entry to the bound on an entry.
-TEST_P(Precision, NoSumOverflows) {
+TEST_P(Formats, NoSumOverflows) {
   for (int64_t depth : {1, 2, 3, 96, 255, 256, 257, 1000}) {
     Model m;
     Tensor x = makeTensor({32, depth}, -1.9),
@@ -56,7 +56,7 @@ TEST_P(Precision, NoSumOverflows) {
 
 // Bytes may have a 16-bit sum for each half of a word. Here one half has all of
 // a block's norm, and each pair of weights has one sign.
-TEST_P(Precision, NoHalfOfAWordOverflows) {
+TEST_P(Formats, NoHalfOfAWordOverflows) {
   for (int64_t depth : {4, 8, 96, 200}) {
     Model m;
     Tensor first = makeTensor({depth}, {1, 1, 0, 0}), x({3, depth}),
@@ -73,7 +73,7 @@ TEST_P(Precision, NoHalfOfAWordOverflows) {
   }
 }
 
-TEST_P(Precision, NaNSpreadsFromEveryPlaceInABlock) {
+TEST_P(Formats, NaNSpreadsFromEveryPlaceInABlock) {
   constexpr int64_t kDepth = 20;
   Tensor x = Random(1).tensor({kDepth, kDepth});
   for (int64_t row : llvm::seq(kDepth))
@@ -83,7 +83,7 @@ TEST_P(Precision, NaNSpreadsFromEveryPlaceInABlock) {
           modes);
 }
 
-TEST_P(Precision, ProducersConvertTheirResults) {
+TEST_P(Formats, ProducersConvertTheirResults) {
   for (int64_t hidden : {33, 1000}) {
     Model m;
     Random random(1);
@@ -94,7 +94,7 @@ TEST_P(Precision, ProducersConvertTheirResults) {
 }
 
 // Under i8, the linear that reads patches takes the same weights in 16 bits.
-TEST_P(Precision, TiedWeightsMayHaveTwoFormats) {
+TEST_P(Formats, TiedWeightsMayHaveTwoFormats) {
   Model m;
   Random random(1);
   Value weight = m.weight(random.tensor({64, 32}));
@@ -105,7 +105,7 @@ TEST_P(Precision, TiedWeightsMayHaveTwoFormats) {
           modes);
 }
 
-TEST_P(Precision, EachRowKeepsItsOwnAccuracy) {
+TEST_P(Formats, EachRowKeepsItsOwnAccuracy) {
   constexpr int64_t kDepth = 300;
   const double scales[] = {1, 0, 1e-25, 1e25, 1, 1, 1};
   Tensor x = Random(1).tensor({std::size(scales), kDepth});
@@ -126,7 +126,7 @@ TEST_P(Precision, EachRowKeepsItsOwnAccuracy) {
   }
 }
 
-TEST_P(Precision, WeightsThatAreNotFiniteSpoilOnlyTheirColumns) {
+TEST_P(Formats, WeightsThatAreNotFiniteSpoilOnlyTheirColumns) {
   Tensor weight = Random(1).tensor({40, 32});
   weight.values[3] = NAN;
   weight.values[70] = -kInfinity;
@@ -135,7 +135,7 @@ TEST_P(Precision, WeightsThatAreNotFiniteSpoilOnlyTheirColumns) {
   m.check({m.linear(x, m.weight(weight)), m.linear(x, m.input(weight))}, modes);
 }
 
-TEST_P(Precision, AnOutlierChannelLeavesTheOthersTheirBound) {
+TEST_P(Formats, AnOutlierChannelLeavesTheOthersTheirBound) {
   // The outlier's own weights are 0, so that the result is the others' alone.
   Tensor x = Random(1).tensor({16, 768}, 0.17),
          weight = Random(2).tensor({768, 32});
@@ -146,7 +146,7 @@ TEST_P(Precision, AnOutlierChannelLeavesTheOthersTheirBound) {
   m.check(m.linear(m.input(x), m.weight(weight)), modes);
 }
 
-TEST_P(Precision, MaskedKeysLeaveNoTrace) {
+TEST_P(Formats, MaskedKeysLeaveNoTrace) {
   constexpr int64_t kTokens = 400, kHidden = 300, kDepth = 16;
   for (double low : {-kInfinity, -double(FLT_MAX)}) {
     Random random(1);
@@ -160,7 +160,7 @@ TEST_P(Precision, MaskedKeysLeaveNoTrace) {
   }
 }
 
-TEST_P(Precision, MaskedRowsAndNaNStayWhereTheyAre) {
+TEST_P(Formats, MaskedRowsAndNaNStayWhereTheyAre) {
   constexpr int64_t kTokens = 64;
   for (bool isGuarded : {false, true}) {
     Random random(1);
@@ -177,4 +177,4 @@ TEST_P(Precision, MaskedRowsAndNaNStayWhereTheyAre) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Precision, testing::Values("i16", "bf16", "i8"));
+INSTANTIATE_TEST_SUITE_P(Each, Formats, testing::Values("i16", "bf16", "i8"));

@@ -76,7 +76,7 @@ TEST(RandomGraphs, JudgeAllowsErrorsThatNoOperandExplains) {
       m.softmax(m.add(m.matmul(m.input(Tensor({64, 16})), keys, true),
                       m.input(Random(2).tensor({64}))));
   m.setResults({m.matmul(weights, keys), weights});
-  EXPECT_LE(judge(m, "i16", m.run(getNarrowModes("i16")[0])).excess, 1);
+  EXPECT_LE(judge(m, "i16", m.run(getModesAt("i16")[0])).excess, 1);
 }
 
 TEST(RandomGraphs, JudgeAllowsNoErrorInMovingData) {

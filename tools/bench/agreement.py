@@ -5,10 +5,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from engine_vitattn import Vitattn
-from fallback import list_i16_fallbacks
-from records import Accuracy
-from trained_model import TrainedModel
+
+from bench.engine_vitattn import Vitattn
+from bench.formats import list_i16_fallbacks
+from bench.records import Accuracy
+from bench.trained_model import TrainedModel
 
 
 def measure_accuracy(

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 import numpy.typing as npt
-from workload import Array
+
+from bench.workload import Array
 
 
 @dataclass(frozen=True)

@@ -7,23 +7,20 @@ import tomllib
 from argparse import Namespace
 from pathlib import Path
 
-import cache
-import cpu
-import derived
-import report
-from contender import Contender, prepare, summarize
-from contest import run_contest
-from engine import Engine
-from engine_vitattn import Vitattn
-from engines import list_engines
-from fallback import list_i16_fallbacks
-from footprint import measure_footprints
-from layer import Layer
-from model import Model
-from options import parse_options
-from random_layers import draw_layers
-from records import OURS, RIVALS, Results
-from workload import Workload
+from bench import cache, cpu, derived, report
+from bench.contender import Contender, prepare, summarize
+from bench.contest import run_contest
+from bench.engine import Engine
+from bench.engine_vitattn import Vitattn
+from bench.engines import list_engines
+from bench.footprint import measure_footprints
+from bench.formats import list_i16_fallbacks
+from bench.layer import Layer
+from bench.model import Model
+from bench.options import parse_options
+from bench.random_layers import draw_layers
+from bench.records import OURS, RIVALS, Results
+from bench.workload import Workload
 
 PAGE = cache.HERE.parents[1] / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
@@ -81,7 +78,7 @@ def time_workloads(options: Namespace, results: Results) -> list[str]:
             field = prepare_contenders(options, workload, engines, threads)
             contest = run_contest(section, workload, field, threads, options.rounds)
             results.contests.append(contest)
-            print(*report.to_row(results, contest).values(), sep=" | ", flush=True)
+            print(report.describe_contest(contest), flush=True)
             failures += [
                 f"{workload.name} in {entry.precision}: {entry.obstacle}"
                 for entry in contest.entries
@@ -96,8 +93,8 @@ def time_workloads(options: Namespace, results: Results) -> list[str]:
 def check_trained_models(options: Namespace, results: Results) -> list[str]:
     """Returns vitattn's failures."""
     # These are slow to import, and every build's process imports this module.
-    from agreement import measure_accuracy
-    from trained_model import TRAINED_MODELS
+    from bench.agreement import measure_accuracy
+    from bench.trained_model import TRAINED_MODELS
 
     engine, threads, failures = Vitattn(options.flags), max(options.threads), []
     for model in TRAINED_MODELS:
@@ -126,7 +123,7 @@ def publish(options: Namespace, results: Results) -> None:
     if not options.write:
         return
     if results.contests:
-        from chart import draw_chart
+        from bench.chart import draw_chart
 
         draw_chart(results, CHART)
         blocks["summary"] += f"\n\n![The speed-up on each workload]({CHART.name})"

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import cache
-import cpu
+from bench import cache, cpu
 
 SOURCE = Path(__file__).with_suffix(".c")
 

@@ -5,8 +5,9 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
-from records import RIVALS, Results
-from report import name_ours
+
+from bench.records import RIVALS, Results
+from bench.report import name_ours
 
 # These colours stay distinct to colour-blind readers.
 STYLES = {

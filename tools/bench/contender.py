@@ -10,12 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-import cache
-import cpu
-import derived
-from engine import Engine, Setting, Unsupported
-from records import OURS
-from workload import Workload
+from bench import cache, cpu, derived
+from bench.engine import Engine, Setting, Unsupported
+from bench.records import OURS
+from bench.workload import Workload
 
 # A peer's trial is cut short at this rate, in FLOP/s, after the seconds of grace.
 _HOPELESS_RATE, _GRACE_SECONDS = 1e10, 2

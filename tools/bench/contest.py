@@ -5,17 +5,16 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-import ceiling
-import derived
 import numpy as np
 import torch
-from contender import Contender, summarize
-from records import OURS, Contest, Entry
-from timing import LONG_CALL_SECONDS, take_rounds, take_turn
-from workload import Array, Call, Workload
 
-# The largest relative L2 error of one layer.
-TOLERANCES = {"f32": 1e-5, "i16": 1e-3, "bf16": 1.5e-2, "i8": 5e-2}
+from bench import ceiling, derived
+from bench.contender import Contender, summarize
+from bench.formats import get_error_bound
+from bench.records import OURS, Contest, Entry
+from bench.timing import LONG_CALL_SECONDS, take_rounds, take_turn
+from bench.workload import Array, Call, Workload
+
 # A peer is not held to our tolerances, but it must not be wrong.
 PEER_LENIENCY, WRONG = 10, 0.5
 # Multiples of the best peer's time, past which a peer gets one turn, or none.
@@ -34,10 +33,10 @@ def get_error(outputs: Sequence[Any], expected: Sequence[Array]) -> float:
 
 
 def judge_error(entry: Entry, error: float, allowance: float) -> str:
-    limit = TOLERANCES[entry.precision] * allowance
+    limit = get_error_bound(entry.precision) * allowance
     if entry.engine != OURS:
         limit = min(limit * PEER_LENIENCY, WRONG)
-        if entry.precision != "f32" and error < TOLERANCES["f32"]:
+        if entry.precision != "f32" and error < get_error_bound("f32"):
             return "runs it in f32"
     return "" if error <= limit else f"wrong by {error:.1e}"
 
@@ -56,7 +55,7 @@ def take_first_turn(
         entry.obstacle = contender.obstacle
         return entry, None
 
-    # Narrower arithmetic that is far slower than f32 is only being emulated.
+    # Reduced precision that is far slower than f32 is only being emulated.
     best = get_time_to_beat(contest, "f32", setting.precision)
     limit = math.inf if engine.name == OURS else HOPELESS * best
     if contender.trial_seconds / contest.threads > max(limit, LONG_CALL_SECONDS):

@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-import cache
 import numpy as np
 import torch
-from fused_attention import fuse_attention
-from workload import Array, Workload
+
+from bench import cache
+from bench.fused_attention import fuse_attention
+from bench.workload import Array, Workload
 
 
 def get_file(

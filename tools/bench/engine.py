@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cache
-from workload import Array, Call, Workload
+from bench import cache
+from bench.workload import Array, Call, Workload
 
 # Unless stopped before they are imported, these peers report their use to their makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -45,7 +45,7 @@ class Engine(ABC):
 
     def get_key(self, workload: Workload) -> str:
         """Changes with anything of the engine's that changes a build."""
-        code = cache.digest_code(type(self).__module__)
+        code = cache.digest_code(type(self).__module__.removeprefix("bench."))
         return cache.digest(code, cache.get_versions(*self.packages))
 
     @abstractmethod

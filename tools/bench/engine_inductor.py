@@ -4,10 +4,10 @@ import os
 import tempfile
 from pathlib import Path
 
-import cpu
-from engine import Engine, Setting, Unsupported
-from engine_pytorch import bind, get_dtype
-from workload import Array, Call, Workload
+from bench import cpu
+from bench.engine import Engine, Setting, Unsupported
+from bench.engine_pytorch import bind, get_dtype
+from bench.workload import Array, Call, Workload
 
 TEMPLATES = "GEMM templates"
 

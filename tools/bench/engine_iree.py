@@ -5,9 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from engine import Engine, Setting, as_sequence
-from engine_onnx_runtime import quantize
-from workload import Array, Call, Workload
+from bench.engine import Engine, Setting, as_sequence
+from bench.engine_onnx_runtime import quantize
+from bench.workload import Array, Call, Workload
 
 _MAX_COMPILE_SECONDS = 300
 _STACK_BYTES = 1 << 20
@@ -59,7 +59,7 @@ class Iree(Engine):
         return [Setting(precision)]
 
     def build(self, workload: Workload, setting: Setting, folder: Path) -> None:
-        from derived import get_onnx
+        from bench.derived import get_onnx
 
         with tempfile.TemporaryDirectory() as scratch:
             source = Path(scratch, "model.onnx")

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import cpu
-from engine import Engine, Setting, Unsupported
-from workload import Array, Call, Workload
+from bench import cpu
+from bench.engine import Engine, Setting, Unsupported
+from bench.workload import Array, Call, Workload
 
 
 def quantize(source: Path, target: Path, reduce_range: bool) -> None:
@@ -34,7 +34,7 @@ class OnnxRuntime(Engine):
         return [Setting(precision, form) for form in forms]
 
     def build(self, workload: Workload, setting: Setting, folder: Path) -> None:
-        from derived import get_onnx
+        from bench.derived import get_onnx
 
         if setting.precision == "bf16":
             raise Unsupported("has no bf16 MatMul on x86")

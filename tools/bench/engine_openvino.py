@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from engine import Engine, Setting, Unsupported
-from workload import Array, Call, Workload
+
+from bench.engine import Engine, Setting, Unsupported
+from bench.workload import Array, Call, Workload
 
 _GROUP_SIZE = "DYNAMIC_QUANTIZATION_GROUP_SIZE"
 

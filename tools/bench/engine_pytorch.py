@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from engine import Engine, Setting, as_sequence
-from workload import Array, Call, Workload
+from bench.engine import Engine, Setting, as_sequence
+from bench.workload import Array, Call, Workload
 
 
 def bind(function: Any, x: Array, dtype: Any, threads: int) -> Call:

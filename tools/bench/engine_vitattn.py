@@ -9,12 +9,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import cache
 import numpy as np
-from engine import Engine, Setting
-from workload import Array, Call, Workload
+
+from bench import cache
+from bench.engine import Engine, Setting
+from bench.workload import Array, Call, Workload
 
 COMPILER = "vitattn-compile"
+
+
+def run_compiler(
+    source: Path, output: Path, precision: str, flags: Sequence[str]
+) -> str:
+    """Returns what it printed."""
+    command = [
+        COMPILER,
+        str(source),
+        f"--precision={precision}",
+        *flags,
+        f"-o={output}",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise RuntimeError(result.stderr)
+    return result.stdout
 
 
 class _Library:
@@ -65,7 +83,7 @@ class Vitattn(Engine):
         return [Setting(precision, "run-time sizes" if workload.run_time_sizes else "")]
 
     def build(self, workload: Workload, setting: Setting, folder: Path) -> None:
-        from derived import get_reference
+        from bench.derived import get_reference
 
         shapes = [output.shape for output in get_reference(workload)]
         source, sizes = workload.get_source(), workload.run_time_sizes
@@ -79,12 +97,7 @@ class Vitattn(Engine):
         output_shapes: Sequence[Sequence[int]],
         sizes: Sequence[int] = (),
     ) -> None:
-        flags = [f"--precision={precision}", *self.flags, "-o", str(folder / "m.so")]
-        result = subprocess.run(
-            [COMPILER, source, *flags], stderr=subprocess.PIPE, text=True, check=False
-        )
-        if result.returncode != 0:
-            raise RuntimeError(result.stderr)
+        run_compiler(source, folder / "m.so", precision, self.flags)
         (folder / "signature.json").write_text(json.dumps([output_shapes, sizes]))
 
     def load(self, folder: Path, x: Array, threads: int) -> Call:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from engine import Engine
-from engine_inductor import Inductor
-from engine_iree import Iree
-from engine_onnx_runtime import OnnxRuntime
-from engine_openvino import OpenVino
-from engine_pytorch import PyTorch
-from engine_vitattn import Vitattn
+from bench.engine import Engine
+from bench.engine_inductor import Inductor
+from bench.engine_iree import Iree
+from bench.engine_onnx_runtime import OnnxRuntime
+from bench.engine_openvino import OpenVino
+from bench.engine_pytorch import PyTorch
+from bench.engine_vitattn import Vitattn
 
 
 def list_engines(flags: Sequence[str] = ()) -> list[Engine]:

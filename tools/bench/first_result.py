@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from engines import list_engines
+
+from bench.engines import list_engines
 
 # PyPI's PyTorch loads its GPU libraries, which a CPU deployment would leave out.
 GPU_LIBRARY = re.compile(r"nvidia|cuda|nvshmem|triton")

@@ -5,15 +5,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-import derived
 import numpy as np
-from contender import Contender
-from records import OURS, Contest, Footprint
-from workload import Workload
 
-SCRIPT = Path(__file__).with_name("first_result.py")
+from bench import derived
+from bench.contender import Contender
+from bench.records import OURS, Contest, Footprint
+from bench.workload import Workload
+
+COMMAND = (sys.executable, "-m", "bench.first_result")
 
 
 def measure_footprints(
@@ -27,10 +27,10 @@ def measure_footprints(
         is_best = best and best.form == contender.setting.form
         if not is_best or (name != OURS and precision != "f32"):
             continue
-        arguments = map(str, [SCRIPT, name, contender.folder, x, contest.threads])
+        arguments = map(str, [name, contender.folder, x, contest.threads])
         start = time.monotonic()
         try:
-            output = subprocess.check_output([sys.executable, *arguments], text=True)
+            output = subprocess.check_output([*COMMAND, *arguments], text=True)
         except subprocess.CalledProcessError:
             print(f"warning: {contender.label} failed to start", file=sys.stderr)
             continue

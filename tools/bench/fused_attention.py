@@ -4,9 +4,10 @@ from typing import Any
 
 import timm.layers
 import torch
-from engine import Unsupported
-from layer_torch import TorchLayer
 from torch import Tensor
+
+from bench.engine import Unsupported
+from bench.layer_torch import TorchLayer
 
 
 class _FusedOp(torch.autograd.Function):

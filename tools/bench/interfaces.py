@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import vitattn
-from attention_layer import AttentionLayer
-from layer_mlir import to_mlir
+
+from bench.attention_layer import AttentionLayer
+from bench.layer_mlir import to_mlir
 
 HERE = Path(__file__).parent
 ROUNDS, MIN_CALLS = 3, 5

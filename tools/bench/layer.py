@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import cache
-import derived
 import torch
-from attention_layer import AttentionLayer
-from layer_mlir import to_mlir
-from layer_torch import TorchLayer, attend_sdpa, attend_unfused
-from workload import Array
+
+from bench import cache, derived
+from bench.attention_layer import AttentionLayer
+from bench.layer_mlir import to_mlir
+from bench.layer_torch import TorchLayer, attend_sdpa, attend_unfused
+from bench.workload import Array
 
 
 @dataclass(frozen=True, kw_only=True)

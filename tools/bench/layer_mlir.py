@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from attention_layer import AttentionLayer
+from bench.attention_layer import AttentionLayer
 
 Shape = Sequence[int | str]
 

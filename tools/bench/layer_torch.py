@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 import torch
-from attention_layer import AttentionLayer
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention.flex_attention import flex_attention
+
+from bench.attention_layer import AttentionLayer
 
 # From queries, keys, values, a bias and a scale to the output, then any weights.
 Attend = Callable[[Tensor, Tensor, Tensor, Tensor | None, float], list[Tensor]]

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import cache
-import derived
 import numpy as np
 import timm
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
-from workload import Array
+
+from bench import cache, derived
+from bench.workload import Array
 
 
 @dataclass(frozen=True)

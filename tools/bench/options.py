@@ -6,9 +6,9 @@ import shlex
 import time
 from pathlib import Path
 
-import cache
-from engines import list_engines
-from records import RIVALS
+from bench import cache
+from bench.engines import list_engines
+from bench.records import RIVALS
 
 
 def positive(text: str) -> int:

@@ -3,7 +3,7 @@
 import math
 import random
 
-from layer import Layer
+from bench.layer import Layer
 
 HEAD_SIZES = (12, 16, 20, 24, 32, 40, 48, 64, 72, 80, 88, 96, 104, 128)
 MAX_WIDTH, MAX_FLOPS = 1536, 1e10

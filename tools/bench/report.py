@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from records import OURS, RIVALS, Contest, Entry, Results, name_comparison
+from bench.records import OURS, RIVALS, Contest, Entry, Results, name_comparison
 
 NOTHING = "-"
 
@@ -57,25 +57,46 @@ def name_ours(precision: str, i16_fallbacks: Sequence[str]) -> str:
     return f"{OURS} {precision}" + " (i16 kernels)" * (precision in i16_fallbacks)
 
 
-def to_row(results: Results, contest: Contest) -> dict[str, str]:
+def describe_contest(contest: Contest) -> str:
+    leads = [
+        f"{precision} {format_best(contest, precision, OURS)} "
+        + format_ratio(contest.get_speedup(precision))
+        for precision in RIVALS
+        if contest.select(precision, OURS)
+    ]
+    return " | ".join([contest.name, str(contest.threads), *leads])
+
+
+def to_row(results: Results, contest: Contest, rival: str) -> dict[str, str]:
+    """Compares the fastest peer in the precision `rival` with its opponents."""
     row = {
         "Time in ms (error)": contest.name,
         "Threads": str(contest.threads),
-        "GFLOP": f"{contest.flops / 1e9:.3f}",
+        f"Fastest {rival} peer": format_best(contest, rival),
     }
-    for peer in list_peers(results):
-        row[f"{peer} f32"] = format_best(contest, "f32", peer)
-    for precision, rival in RIVALS.items():
-        if rival != "f32":
-            row[f"Fastest {rival} peer"] = format_best(contest, rival)
-        ours = name_ours(precision, results.i16_fallbacks)
-        row[ours] = format_best(contest, precision, OURS)
-        row[name_comparison(precision)] = format_ratio(contest.get_speedup(precision))
+    for precision in (ours for ours, theirs in RIVALS.items() if theirs == rival):
+        row[name_ours(precision, results.i16_fallbacks)] = format_best(
+            contest, precision, OURS
+        )
+        lead = format_ratio(contest.get_speedup(precision))
         if precision in contest.ceilings:
-            row[f"Of the {precision} ceiling"] = format_share(
-                results, contest, precision
-            )
+            lead += f" ({format_share(results, contest, precision)})"
+        row[f"Lead in {precision}"] = lead
     return row
+
+
+def tabulate_contests(results: Results, contests: Sequence[Contest]) -> str:
+    """Gives a table for each of the peers' precisions that was timed."""
+    tables = [
+        to_table([to_row(results, contest, rival) for contest in contests])
+        for rival in dict.fromkeys(RIVALS.values())
+        if any(
+            contest.get_best(rival)
+            or (contest.select(rival, OURS) and rival not in results.i16_fallbacks)
+            for contest in contests
+        )
+    ]
+    return "\n\n".join(tables)
 
 
 def group(contests: Iterable[Contest]) -> dict[tuple[str, int], list[Contest]]:
@@ -90,18 +111,14 @@ def summarize_speedups(results: Results) -> str:
     rows = []
     for (section, threads), contests in group(results.contests).items():
         row = {"Speed-up: geometric mean (worst)": section, "Threads": str(threads)}
-        for precision, rival in RIVALS.items():
+        for precision in RIVALS:
             ratios = [r for c in contests if (r := c.get_speedup(precision))]
             cell = NOTHING
             if ratios:
                 cell = f"{statistics.geometric_mean(ratios):.2f}x ({min(ratios):.2f}x)"
                 if len(ratios) < len(contests):
                     cell += f", on {len(ratios)} of {len(contests)}"
-            ours = name_ours(precision, results.i16_fallbacks)
-            row[f"{ours} vs fastest {rival} peer"] = cell
-        for precision in contests[0].ceilings:
-            rate = results.get_ceiling(precision, threads)
-            row[f"{precision} ceiling, GFLOP/s"] = f"{rate / 1e9:.0f}"
+            row[name_comparison(precision)] = cell
         rows.append(row)
     return to_table(rows)
 
@@ -133,8 +150,13 @@ def summarize(results: Results) -> str:
         | {p: summarize_peer(results.contests, peer, p) for p in RIVALS.values()}
         for peer in list_peers(results)
     ]
+    ceilings = " and ".join(
+        f"{results.get_ceiling(precision, 1) / 1e9:.0f} GFLOP/s in {precision}"
+        for precision in results.contests[0].ceilings
+    )
     paragraphs = [
-        f"{results.machine}; {versions}.{flags}{emulation * (not results.has_bf16)}",
+        f"{results.machine}; {versions}.{flags}{emulation * (not results.has_bf16)}"
+        + f"\nOne thread's ceiling is {ceilings}." * bool(ceilings),
         summarize_speedups(results),
         *([to_table(peers)] if peers else []),
     ]
@@ -198,7 +220,7 @@ def to_blocks(results: Results) -> dict[str, str]:
     for section in dict.fromkeys(contest.section for contest in results.contests):
         contests = [c for c in results.contests if c.section == section]
         contests.sort(key=lambda contest: contest.threads)
-        blocks[section] = to_table([to_row(results, c) for c in contests])
+        blocks[section] = tabulate_contests(results, contests)
     if results.footprints:
         blocks["footprint"] = tabulate_footprints(results)
     if results.accuracies:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cache
-import derived
 import numpy as np
 import torch
 import transformers
-from photographs import draw_crops
+
+from bench import cache, derived
+from bench.photographs import draw_crops
 
 
 class _OneOutput(torch.nn.Module):

@@ -4,8 +4,8 @@ set(destination ${CMAKE_INSTALL_LIBDIR}/cmake/vitattn)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 
 # What another MLIR project can link: the dialects, passes and pipelines.
-set(libraries Dialect Emitter ExecDialect ExecToCPU ExecToGPU ExecTransforms
-  Machines Pipelines RuntimeBitcode ToExec Transforms)
+set(libraries CPUFormats Dialect Emitter ExecDialect ExecToCPU ExecToGPU
+  ExecTransforms Machines Pipelines RuntimeBitcode ToExec Transforms)
 foreach(name IN LISTS libraries)
   set_target_properties(VitAttn${name} PROPERTIES EXPORT_NAME ${name})
   target_compile_features(VitAttn${name} INTERFACE cxx_std_20)

@@ -52,7 +52,7 @@ struct Flags : CompileFlags {
       "emulate", cl::cat(category),
       cl::desc("Run a GPU's kernels on the CPU, and check their accesses")};
 
-  StringRef findConflict() const override {
+  std::string findConflict() const override {
     if (emulate && !isForGPU())
       return "--emulate needs --target=cuda";
     if (emulate && bench)
@@ -202,7 +202,7 @@ static double getTolerance(const Flags &flags, ModuleOp graph) {
   if (flags.tolerance.getNumOccurrences() > 0)
     return flags.tolerance;
   // Where the graph rounds, any error may tip a value to its neighbour.
-  double tolerance = getErrorBound(flags.getOptions().precision);
+  double tolerance = Precision::find(flags.getOptions().precision)->errorBound;
   graph.walk([&](arith::TruncFOp round) {
     tolerance = std::max(tolerance, round.getType().isF16() ? 0x1p-11 : 0x1p-8);
   });

@@ -16,8 +16,6 @@ namespace mlir::vitattn {
 inline constexpr StringLiteral kWeightsSymbol = "vitattn_model_weights";
 /// What the names of its kernels' functions start with.
 inline constexpr StringLiteral kKernelPrefix = "kernel.";
-/// What follows a kernel's name for the step that converts its factors.
-inline constexpr StringLiteral kNarrowingSuffix = ".narrow";
 
 } // namespace mlir::vitattn
 

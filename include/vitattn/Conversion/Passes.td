@@ -5,22 +5,17 @@
 
 include "mlir/Pass/PassBase.td"
 
-def VitAttnToExecPass : Pass<"vitattn-to-exec", "ModuleOp"> {
+def VitAttnToExecPass : Pass<"vitattn-graph-to-exec", "ModuleOp"> {
   let summary = "Turn the tensor graph into kernels, dispatches and buffers";
   let description = [{
     Each op that computes becomes a kernel and a dispatch. Views become the
     layouts through which kernels load and store; a view that a kernel cannot
-    follow becomes a copy. Constants are evaluated into one block of weights.
+    follow becomes a copy. The ops that compute weights move into the program.
 
-    A GPU's kernels convert 16-bit floats as they load and store, so casts
-    vanish, and a tensor that only feeds products is stored in their precision.
+    Every product is still f32. If the target's kernels convert 16-bit floats as
+    they load and store, casts vanish. `--vitattn-to-exec` runs this pass and
+    those that give products their formats.
   }];
-  let options = [
-    Option<"cpu", "cpu", "std::string", [{"native"}], "The CPU to plan for">,
-    Option<"gpu", "gpu", "std::string", "", "The GPU to plan for, if any">,
-    Option<"precision", "precision", "std::string", [{"f32"}],
-           "The type of products' factors: f32, i16, bf16, f16 or i8">
-  ];
   let dependentDialects = ["exec::ExecDialect"];
 }
 
@@ -31,8 +26,7 @@ def ExecToCPUPass : Pass<"vitattn-exec-to-cpu", "ModuleOp"> {
     dialects. The program becomes the functions that the C interface calls.
   }];
   let options = [
-    Option<"cpu", "cpu", "std::string", [{"native"}],
-           "The CPU whose dot-product instructions to use">
+    Option<"cpu", "cpu", "std::string", "", "A CPU to take the target's place">
   ];
   let dependentDialects = [
     "LLVM::LLVMDialect", "arith::ArithDialect", "math::MathDialect",

@@ -31,7 +31,7 @@ public:
 
 protected:
   /// Says which flags do not go together, or returns nothing.
-  virtual StringRef findConflict() const;
+  virtual std::string findConflict() const;
 
 private:
   llvm::cl::opt<std::string> model, maps, mapForm;
@@ -45,7 +45,7 @@ public:
   CompileOptions getOptions() const;
 
 protected:
-  StringRef findConflict() const override;
+  std::string findConflict() const override;
   bool isForGPU() const { return target == Target::CUDA; }
 
 private:

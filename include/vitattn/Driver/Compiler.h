@@ -3,6 +3,7 @@
 #ifndef VITATTN_DRIVER_COMPILER_H
 #define VITATTN_DRIVER_COMPILER_H
 
+#include "vitattn/Dialect/VitAttn/IR/Precision.h"
 #include "vitattn/Pipelines/Pipelines.h"
 #include "vitattn/Target/Header.h"
 #include "vitattn/Target/MachineCode.h"
@@ -32,10 +33,13 @@ struct CompileOptions : PlanSettings {
   std::string triple;
 };
 
-/// One run of a kernel, or of the step that narrows its factors, for profiles.
+/// One run of a kernel, for reports and profiles.
 struct Dispatch {
   std::string kernel;
+  Location loc;
   ExtentSum flops;
+  /// The type of a product's factors. Null for any other kernel.
+  Type factor;
 };
 
 struct AttentionSummary {
@@ -57,7 +61,9 @@ struct CompiledModel {
   /// The same for each further CPU, in order of preference.
   SmallVector<SmallVector<Dispatch>, 0> fallbackDispatches;
   int64_t weightBytes = 0;
-  ExtentSum workspaceBytes;
+  /// A call needs the first, and on a CPU the second for each thread.
+  ExtentSum workspaceBytes, scratchBytes;
+  Precision precision = kPrecisions[0];
   std::unique_ptr<MachineCode> code;
 };
 

@@ -80,9 +80,6 @@ int64_t evaluate(const ExtentSum &sum, const Signature &signature,
 SmallVector<int64_t> evaluateShape(Type tensor, const Signature &signature,
                                    ArrayRef<int64_t> sizes);
 
-/// Returns the relative L2 error within which a layer is right at a precision.
-double getErrorBound(StringRef precision);
-
 /// Returns seeded normal inputs. The weights of linears among them are scaled
 /// as training would initialise them, to keep activations near 1.
 SmallVector<reference::Tensor, 2>

@@ -12,6 +12,18 @@ namespace mlir::vitattn {
 /// stack or disk. Call it after `InitLLVM`.
 void initializeTool();
 
+/// While this lives, a bad access on its thread ends a tool with `message` as
+/// an ordinary error. It is for code that trusts its input too much.
+class CrashBlame {
+public:
+  explicit CrashBlame(std::string message);
+  CrashBlame(const CrashBlame &) = delete;
+  ~CrashBlame();
+
+private:
+  std::string message;
+};
+
 /// Leaves the flags registered so far out of `--help`, but for `shown` and the
 /// passes.
 void hideFlagsExcept(ArrayRef<StringRef> shown);
@@ -19,7 +31,7 @@ void hideFlagsExcept(ArrayRef<StringRef> shown);
 /// Exits on an error, `--help` or `--version`. `findConflict` says which flags
 /// do not go together, or returns nothing.
 void parseFlags(int argc, char **argv, StringRef overview,
-                function_ref<StringRef()> findConflict = nullptr);
+                function_ref<std::string()> findConflict = nullptr);
 
 } // namespace mlir::vitattn
 

@@ -14,10 +14,9 @@ namespace mlir::vitattn {
 
 /// What a program is planned for.
 struct PlanSettings {
-  std::string cpu = "native";
-  /// Empty for a CPU.
-  std::string gpu;
-  std::string precision = "f32";
+  /// The options of `--vitattn-set-target`. Where they are empty, the module
+  /// keeps its own. A `gpu` wins over a `cpu`.
+  std::string cpu = "native", gpu, precision = "f32";
   /// The rest apply only to a GPU.
   bool fuseLayers = true;
   /// The options of `--vitattn-tile`.
@@ -28,10 +27,14 @@ struct PlanSettings {
 void buildOptimizePipeline(OpPassManager &pm, const PlanSettings &settings,
                            bool remarks);
 
+/// `--vitattn-to-exec`: from a normalized graph to kernels with their formats.
+void buildExecPipeline(OpPassManager &pm, const PlanSettings &settings);
+
 /// `--vitattn-plan`: from any graph to scheduled kernels and planned buffers.
 void buildPlanPipeline(OpPassManager &pm, const PlanSettings &settings);
 
-/// `--vitattn-to-llvm`: from there to the LLVM dialect.
+/// `--vitattn-to-llvm`: from there to the LLVM dialect. Any `cpu` gives the
+/// instructions, in place of the CPU that the program was planned for.
 void buildLLVMPipeline(OpPassManager &pm, StringRef cpu);
 
 /// `--vitattn-to-nvvm`: the same for a GPU, whose kernels also use NVVM.

@@ -29,12 +29,9 @@ struct Plan {
   size_t workspaceBytes;
   int64_t sizes[kMaxSizes];
   const void *weights;
+  /// Which of the model's CPUs it runs the code for, from 0.
+  int64_t cpu;
 };
-
-/// A model for several CPUs has a variant of its code for each. It gives up
-/// this entry of a plan's sizes to record the one chosen, so that all models'
-/// plans have one layout.
-inline constexpr int kVariantSlot = kMaxSizes - 1;
 
 struct Context;
 

@@ -35,7 +35,7 @@ struct CPU {
 
   const Architecture *architecture = nullptr;
   /// The string that names this CPU to passes.
-  std::string option;
+  std::string option{};
   /// LLVM's name for the CPU.
   std::string name;
   /// The usable instruction sets, as LLVM's feature string and as bits in the

@@ -3,7 +3,6 @@
 #ifndef VITATTN_TARGET_GPU_H
 #define VITATTN_TARGET_GPU_H
 
-#include "mlir/IR/Location.h"
 #include "mlir/IR/Types.h"
 #include "mlir/Support/LLVM.h"
 
@@ -28,8 +27,8 @@ struct GPU {
   /// each sequence costs more than the fusion saves.
   static constexpr int64_t kMaxLayerWidth = 128;
 
-  /// Describes `name`, or reports at `loc` that there is no such GPU.
-  static FailureOr<GPU> get(StringRef name, Location loc);
+  /// Returns null if there is no such GPU.
+  static const GPU *find(StringRef name);
 
   static int64_t pad(int64_t size) {
     return llvm::divideCeilSigned(size, kStrip) * kStrip;

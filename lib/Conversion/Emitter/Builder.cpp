@@ -1,6 +1,6 @@
 //===- Builder.cpp - Typed values and loops for emitters ------------------===//
 
-#include "Builder.h"
+#include "vitattn/Conversion/Emitter/Builder.h"
 
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 

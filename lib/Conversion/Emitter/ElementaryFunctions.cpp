@@ -1,6 +1,6 @@
 //===- ElementaryFunctions.cpp - exp, log, erf and roundings --------------===//
 
-#include "ElementaryFunctions.h"
+#include "vitattn/Conversion/Emitter/ElementaryFunctions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"

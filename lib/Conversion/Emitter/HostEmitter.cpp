@@ -1,6 +1,6 @@
 //===- HostEmitter.cpp - What every target's host code has ----------------===//
 
-#include "HostEmitter.h"
+#include "vitattn/Conversion/Emitter/HostEmitter.h"
 
 #include "vitattn/Conversion/Passes.h"
 #include "vitattn/Runtime/Status.h"
@@ -17,6 +17,9 @@ LogicalResult emitter::verifyPlanned(exec::ProgramOp program) {
            << "expected at most " << runtime::kMaxSizes
            << " run-time sizes, but got " << program.getSizes().size()
            << "; fix some with --dim";
+  if (!program.getOps<exec::ConstantOp>().empty())
+    return program.emitOpError(
+        "has weights without bytes; run --vitattn-evaluate-weights first");
   if (!program.getWorkspaceAttr() ||
       !llvm::all_of(program.getOps<exec::AllocOp>(),
                     std::mem_fn(&exec::AllocOp::getOffsetAttr)))

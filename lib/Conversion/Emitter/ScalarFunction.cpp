@@ -1,8 +1,8 @@
 //===- ScalarFunction.cpp - A kernel's body, on registers -----------------===//
 
-#include "ScalarFunction.h"
+#include "vitattn/Conversion/Emitter/ScalarFunction.h"
 
-#include "ElementaryFunctions.h"
+#include "vitattn/Conversion/Emitter/ElementaryFunctions.h"
 
 #include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
 

@@ -1,6 +1,6 @@
 //===- Statistics.cpp - Means and norms without cancellation --------------===//
 
-#include "Statistics.h"
+#include "vitattn/Conversion/Emitter/Statistics.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;

@@ -10,15 +10,14 @@
 // rows, with no reduction across lanes. Only a tile of queries and its results
 // are transposed, once each.
 //
-// In a narrow format, a step of its own converts the keys and the values. A
+// In any format but f32, the keys and values arrive converted. A
 // tile's queries and each block's weights are converted where they lie.
 //
 //===----------------------------------------------------------------------===//
 
 #include "KernelEmitter.h"
 #include "MaskedBlock.h"
-#include "MicroKernel.h"
-#include "NarrowHeads.h"
+#include "QuantizedHeads.h"
 #include "QueryTile.h"
 #include "VectorMath.h"
 
@@ -32,9 +31,9 @@ class AttentionEmitter : public KernelEmitter {
 public:
   AttentionEmitter(emitter::Builder &b, exec::AttentionOp op, const CPU &cpu);
 
-  Int getScratchSize() const override {
-    Int state = shape.getStateRows() * schedule.getTaskColumns();
-    return state + shape.blockSize * schedule.getTileColumns();
+  ExtentSum getScratchSize() const override {
+    ExtentSum size = shape.getStateSize(schedule.getTaskColumns());
+    return size += Extent(shape.blockSize * schedule.getTileColumns());
   }
 
 private:
@@ -42,18 +41,13 @@ private:
 
   void emitTask(const Task &task) const override;
 
-  Int getPartCount() const override { return shape.getBlockCount(); }
-  Int getNarrowedEntrySize() const override {
-    return format.isF32() ? 0 : getPartCount() * getHeads().getBlockFloats();
-  }
-  void emitPart(const Task &task, Int part) const override;
-  NarrowHeads getHeads() const {
-    return {b, format, shape.blockSize, shape.keyDepth.total.getFactor(),
-            shape.valueDepth.total.getFactor()};
-  }
-  /// Returns the narrow form of the block of keys that starts at `first`.
-  NarrowHeads::Block getNarrowBlock(const Task &task, Int first) const {
-    return getHeads().getBlock(task.narrowed, first / shape.blockSize);
+  /// Returns the converted block of keys that starts at `first`.
+  QuantizedHeads::Block getQuantizedBlock(const Task &task, Int first) const {
+    HeadLayout layout(format, shape.blockSize, shape.keyDepth.total.getFactor(),
+                      shape.valueDepth.total.getFactor());
+    return QuantizedHeads(getWords(task, FirstExtra + extraCount), layout,
+                          shape.keys.end, task.entry)
+        .getBlock(first);
   }
   /// Returns the body's operands, with a row for each key.
   SmallVector<Matrix, 0> getExtras(const Task &task) const {
@@ -72,16 +66,15 @@ private:
                        const Span &keyRows) const;
   Vectors computeScores(const Task &task, const QueryTile &tile,
                         const Interval &block) const;
-  SmallVector<Vectors, 4> multiplyKeys(const Task &task, const QueryTile &tile,
-                                       const Interval &block,
-                                       const Span &rows) const;
+  Tile multiplyKeys(const Task &task, const QueryTile &tile,
+                    const Interval &block, const Span &rows) const;
   void attend(const Task &task, const QueryTile &tile,
               const Interval &block) const;
   void clearNaNRows(const Task &task, const QueryTile &tile, size_t v) const;
   void finish(const Task &task, const QueryTile &tile) const;
 
-  NumberFormat format;
-  DotProduct dot;
+  FormatAttr format;
+  std::unique_ptr<MicroKernel> kernel;
   AttentionShape shape;
   size_t extraCount;
   float scale;
@@ -93,7 +86,8 @@ AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op,
                                    const CPU &cpu)
     : KernelEmitter(b, op, 1, op.getQuery()[exec::Rows].getSize(),
                     op.getAveragedHeads()),
-      format(exec::getFactorType(op)), dot(format, cpu),
+      format(exec::getFactorFormat(op)),
+      kernel(MicroKernel::choose(format, cpu, schedule.getLanes())),
       shape{b.getInterval(op.getKey()[exec::Rows].getSize()),
             b.getInterval(op.getKey()[exec::Columns].getSize()),
             b.getInterval(op.getValue()[exec::Columns].getSize()),
@@ -103,11 +97,11 @@ AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op,
       skipsBlocks(shape.isOnline() && !shape.returnsWeights &&
                   MaskedBlock::isMask(body)) {}
 
-/// A narrow tile has registers for twice the rows.
+/// A tile of half the width has registers for twice the rows.
 int64_t AttentionEmitter::getTileRows(const QueryTile &tile) const {
-  bool isNarrow =
+  bool isHalfWide =
       2 * llvm::size(tile.vectors) * b.getLanes() <= schedule.getTileColumns();
-  return schedule.getTileRows() * (isNarrow ? 2 : 1);
+  return schedule.getTileRows() * (isHalfWide ? 2 : 1);
 }
 
 void AttentionEmitter::forEachQueryTile(
@@ -139,9 +133,9 @@ void AttentionEmitter::start(const Task &task, const QueryTile &tile) const {
     getSlot(tile.norms, 0, v).store((*norm).value);
   }
   if (!format.isF32())
-    for (auto [v, own] :
-         llvm::enumerate(narrowColumns(b, format, tile.queries, shape.keyDepth,
-                                       llvm::size(tile.vectors), tile.queries)))
+    for (auto [v, own] : llvm::enumerate(
+             quantizeColumns(b, format, tile.queries, shape.keyDepth,
+                             llvm::size(tile.vectors), tile.queries)))
       getSlot(tile.scales, 0, v).store(own.value);
   tile.reset();
 }
@@ -161,26 +155,25 @@ void AttentionEmitter::prefetchWeights(const Task &task, const QueryTile &tile,
   }
 }
 
-SmallVector<Vectors, 4> AttentionEmitter::multiplyKeys(const Task &task,
-                                                       const QueryTile &tile,
-                                                       const Interval &block,
-                                                       const Span &rows) const {
+Tile AttentionEmitter::multiplyKeys(const Task &task, const QueryTile &tile,
+                                    const Interval &block,
+                                    const Span &rows) const {
   int64_t vectorCount = llvm::size(tile.vectors);
   if (format.isF32())
-    return multiplyTile(b, dot, task.operands[Key], rows, shape.keyDepth,
-                        tile.queries, vectorCount);
+    return kernel->multiply(b, {task.operands[Key], rows, shape.keyDepth,
+                                tile.queries, vectorCount});
 
-  NarrowRows narrow = getNarrowBlock(task, block.begin).keys;
+  QuantizedRows keys = getQuantizedBlock(task, block.begin).keys;
   Span own{rows.begin - block.begin, rows.size, rows.bound};
-  Interval words =
-      b.getInterval(format.getWords(shape.keyDepth.total.getFactor()));
-  SmallVector<Vectors, 4> strips = multiplyTile(
-      b, dot, narrow.getWords(), own, words, tile.queries, vectorCount);
+  Interval words = b.getInterval(
+      DepthLayout(format, shape.keyDepth.total.getFactor()).words);
+  Tile strips = kernel->multiply(
+      b, {keys.getWords(), own, words, tile.queries, vectorCount});
   if (format.isInteger())
     for (auto [v, strip] : llvm::enumerate(strips))
       for (auto [row, score] : llvm::enumerate(strip))
         score = score * getSlot(tile.scales, 0, v).loadVector() *
-                narrow.loadScale(own[int64_t(row)], 0);
+                keys.loadScale(own[int64_t(row)], 0);
   return strips;
 }
 
@@ -203,7 +196,7 @@ Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
   b.forEachRowTile(block, getTileRows(tile), [&](const Span &rows) {
     if (shape.returnsWeights)
       prefetchWeights(task, tile, rows);
-    SmallVector<Vectors, 4> strips = multiplyKeys(task, tile, block, rows);
+    Tile strips = multiplyKeys(task, tile, block, rows);
     for (auto [v, scores] : llvm::enumerate(strips)) {
       if (hasDirectExtras) {
         scores = applyBody(b, body, scores, extras, rows, tile.vectors[v]);
@@ -236,7 +229,7 @@ void AttentionEmitter::attend(const Task &task, const QueryTile &tile,
   auto accumulate = [&](const Vectors &corrections, auto multiplyValues) {
     b.forEachRowTile(shape.valueDepth, getTileRows(tile),
                      [&](const Span &rows) {
-                       SmallVector<Vectors, 4> strips = multiplyValues(rows);
+                       Tile strips = multiplyValues(rows);
                        tile.accumulate(rows, strips, corrections);
                      });
   };
@@ -244,28 +237,21 @@ void AttentionEmitter::attend(const Task &task, const QueryTile &tile,
     return accumulate(
         tile.exponentiate(block, maxima, /*isRough=*/false, nullptr),
         [&](const Span &rows) {
-          return multiplyTile(b, dot, task.operands[Value].transposed(), rows,
-                              block, tile.getScores(block), vectorCount);
+          return kernel->multiply(b,
+                                  {task.operands[Value].transposed(), rows,
+                                   block, tile.getScores(block), vectorCount});
         });
 
-  NarrowWeights weights(b, format, getNarrowBlock(task, block.begin), block,
-                        vectorCount,
-                        Matrix(task.scratch, schedule.getTileColumns()));
+  QuantizedProbabilities weights(
+      b, format, getQuantizedBlock(task, block.begin), block, vectorCount,
+      Matrix(task.scratch, schedule.getTileColumns()));
   Vectors corrections = tile.exponentiate(
       block, maxima, /*isRough=*/true,
       [&](Vec weight, Int key, size_t v) { weights.observe(weight, key, v); });
   weights.convert(tile.getScores(block));
   accumulate(corrections, [&](const Span &rows) {
-    return weights.multiplyValues(dot, rows);
+    return weights.multiplyValues(*kernel, rows);
   });
-}
-
-void AttentionEmitter::emitPart(const Task &task, Int part) const {
-  Interval block = shape.getBlock(part * shape.blockSize);
-  getHeads().fill(getNarrowBlock(task, block.begin), task.operands[Key],
-                  task.operands[Value], block,
-                  Matrix(task.scratch, schedule.getTileColumns()),
-                  schedule.getTileColumns());
 }
 
 /// Where a vector of queries has weights of NaN, makes its output that of zero
@@ -288,7 +274,7 @@ void AttentionEmitter::clearNaNRows(const Task &task, const QueryTile &tile,
 /// Divides by the sums, and stores the results with a row for each query.
 void AttentionEmitter::finish(const Task &task, const QueryTile &tile) const {
   ArrayRef<Matrix> results =
-      ArrayRef(task.operands).drop_front(FirstExtra + extraCount);
+      ArrayRef(task.operands).take_back(shape.returnsWeights ? 2 : 1);
   for (auto [v, queries] : llvm::enumerate(tile.vectors)) {
     Vec sum = getSlot(tile.sum, 0, v).loadVector(), zero = b.splat(0.0F);
     Vec inverse = b.splat(1.0F) / sum;

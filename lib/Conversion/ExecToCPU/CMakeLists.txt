@@ -1,7 +1,13 @@
+# The passes that plan memory and evaluate weights need only this part.
+vitattn_add_library(VitAttnCPUFormats
+  Formats/Layouts.cpp
+  Formats/PackPanels.cpp
+  LINK VitAttnExecDialect
+)
+
 vitattn_add_library(VitAttnExecToCPU
   AttentionEmitter.cpp
   CPUToLLVM.cpp
-  DotProduct.cpp
   ExecToCPU.cpp
   KernelEmitter.cpp
   LayerNormEmitter.cpp
@@ -9,12 +15,18 @@ vitattn_add_library(VitAttnExecToCPU
   MaskedBlock.cpp
   MatmulEmitter.cpp
   Matrix.cpp
-  MicroKernel.cpp
-  NarrowHeads.cpp
-  Narrowing.cpp
+  MicroKernels/BroadcastKernel.cpp
+  MicroKernels/FMA.cpp
+  MicroKernels/MicroKernel.cpp
+  MicroKernels/Portable.cpp
+  MicroKernels/X86Dot.cpp
+  Quantization.cpp
+  QuantizedHeads.cpp
+  QuantizeEmitter.cpp
   QueryTile.cpp
   ReduceEmitter.cpp
   SoftmaxEmitter.cpp
   VectorMath.cpp
-  LINK VitAttnEmitter VitAttnMachines
+  LINK VitAttnCPUFormats VitAttnEmitter
 )
+target_include_directories(VitAttnExecToCPU PRIVATE .)

@@ -1,7 +1,6 @@
 //===- CPUToLLVM.cpp - A CPU's code to the LLVM dialect -------------------===//
 
-#include "../Emitter/LoopsToLLVM.h"
-
+#include "vitattn/Conversion/Emitter/LoopsToLLVM.h"
 #include "vitattn/Conversion/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

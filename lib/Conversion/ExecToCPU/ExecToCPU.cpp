@@ -3,16 +3,15 @@
 // Emits the model's side of lib/Runtime/CPURuntime.cpp, and one function for
 // each kernel. A kernel's function is a task in the sense of the C interface.
 // Its closure is an array of pointers: the run-time sizes, the scratch memory,
-// the narrowed factors, and then the dispatch's buffers.
+// and then the dispatch's buffers.
 //
-// The workspace holds the planned buffers, the narrowed factors of the kernel
-// that is running, and then each worker's scratch.
+// The workspace holds the planned buffers, and then each worker's scratch.
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Emitter/HostEmitter.h"
 #include "KernelEmitter.h"
 
+#include "vitattn/Conversion/Emitter/HostEmitter.h"
 #include "vitattn/Conversion/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -31,9 +30,7 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
 namespace {
-enum ClosureSlot : uint8_t { Sizes, Scratch, Narrowed, FirstBuffer };
-
-enum class KernelStep : uint8_t { Narrowing, Main };
+enum ClosureSlot : uint8_t { Sizes, Scratch, FirstBuffer };
 
 class ProgramEmitter : HostEmitter {
 public:
@@ -42,47 +39,39 @@ public:
   void emit();
 
 private:
-  void emitStep(exec::KernelOpInterface kernel, KernelStep step);
-  /// Returns the most bytes that any kernel needs of some memory.
-  Int getMostBytes(emitter::Builder &b,
-                   Int (KernelEmitter::*getFloats)() const);
+  void emitKernel(exec::KernelOpInterface kernel);
   void emitWorkspaceSize();
   void emitDispatches();
 
   const CPU &cpu;
-  /// Takes the sizes, and returns where the scratch starts in the workspace.
-  LLVM::LLVMFuncOp sharedBytes;
+  /// The scratch of one worker: enough for each kernel emitted so far.
+  ExtentSum scratchBytes;
 };
 } // namespace
 
-static ArrayRef<KernelStep> getSteps(Operation *kernel) {
-  static constexpr KernelStep kSteps[] = {KernelStep::Narrowing,
-                                          KernelStep::Main};
-  return ArrayRef(kSteps).drop_front(!exec::hasNarrowingStep(kernel));
-}
-
-static std::string getFunctionName(Operation *kernel, KernelStep step) {
-  return (kKernelPrefix + SymbolTable::getSymbolName(kernel).getValue() +
-          (step == KernelStep::Narrowing ? kNarrowingSuffix : ""))
-      .str();
+static std::string getFunctionName(Operation *kernel) {
+  return (kKernelPrefix + SymbolTable::getSymbolName(kernel).getValue()).str();
 }
 
 /// Whole cache lines, so that no two workers share one.
-static Int toBytes(Int floats) {
-  return divideCeil(floats * sizeof(float), exec::kBufferAlignment) *
-         exec::kBufferAlignment;
+static ExtentSum toBytes(const ExtentSum &floats) {
+  ExtentSum bytes;
+  for (const Extent &term : floats.getTerms())
+    bytes += term.withFactor(int64_t(llvm::alignTo(
+        term.getFactor() * sizeof(float), exec::kBufferAlignment)));
+  return bytes;
 }
 
-Int ProgramEmitter::getMostBytes(emitter::Builder &b,
-                                 Int (KernelEmitter::*getFloats)() const) {
-  Int most;
-  for (exec::KernelOpInterface kernel : getKernels())
-    most = max(most,
-               std::invoke(getFloats, KernelEmitter::create(b, kernel, cpu)));
-  return toBytes(most);
+/// Raises each term of `bound` to the like term of `sum`.
+static void cover(ExtentSum &bound, const ExtentSum &sum) {
+  ExtentSum missing = sum;
+  missing += bound * -1;
+  for (const Extent &term : missing.getTerms())
+    if (term.getFactor() > 0)
+      bound += term;
 }
 
-void ProgramEmitter::emitStep(exec::KernelOpInterface kernel, KernelStep step) {
+void ProgramEmitter::emitKernel(exec::KernelOpInterface kernel) {
   auto build = [&](emitter::Builder &b, ValueRange arguments) {
     Pointer closure = b.getPointer(arguments[0], ptr);
     Int task(b, arguments[1]);
@@ -93,37 +82,29 @@ void ProgramEmitter::emitStep(exec::KernelOpInterface kernel, KernelStep step) {
     std::unique_ptr<KernelEmitter> emitter =
         KernelEmitter::create(b, kernel, cpu);
     Pointer scratch = b.getPointer((closure + Scratch).load(), b.getI8Type());
-    scratch = scratch + worker * toBytes(emitter->getScratchSize());
-    Memory memory{{}, scratch.address, (closure + Narrowed).load()};
+    ExtentSum bytes = toBytes(emitter->getScratchSize());
+    cover(scratchBytes, bytes);
+    SmallVector<Value> buffers;
     for (int64_t index : llvm::seq(int64_t(kernel.getLayouts().size())))
-      memory.buffers.push_back((closure + (FirstBuffer + index)).load());
-    if (step == KernelStep::Narrowing)
-      emitter->emitNarrowing(task, memory);
-    else
-      emitter->emit(task, memory);
+      buffers.push_back((closure + (FirstBuffer + index)).load());
+    emitter->emit(task, buffers,
+                  (scratch + worker * b.evaluate(bytes)).address);
     return Value();
   };
-  define(getFunctionName(kernel, step), none, {ptr, i64, i32}, build,
+  define(getFunctionName(kernel), none, {ptr, i64, i32}, build,
          kernel.getScheduleAttr().getLanes());
 }
 
 void ProgramEmitter::emitWorkspaceSize() {
-  sharedBytes = define(
-      "shared_bytes", i64, {ptr},
-      [&](emitter::Builder &b, ValueRange arguments) {
-        b.loadSizes(program.getSizes(), arguments[0]);
-        Int planned = b.evaluate(program.getWorkspaceAttr().getValue());
-        return (planned + getMostBytes(b, &KernelEmitter::getNarrowedSize))
-            .materialize(b);
-      });
   auto build = [&](emitter::Builder &b, ValueRange arguments) {
     b.loadSizes(program.getSizes(), arguments[0]);
-    Int shared(b,
-               LLVM::CallOp::create(b, sharedBytes, arguments[0]).getResult());
-    Int scratch = getMostBytes(b, &KernelEmitter::getScratchSize);
-    return (shared + scratch * Int(b, arguments[1])).materialize(b);
+    Int planned = b.evaluate(program.getWorkspaceAttr().getValue());
+    return (planned + b.evaluate(scratchBytes) * Int(b, arguments[1]))
+        .materialize(b);
   };
   define("vitattn_model_workspace_bytes", i64, {ptr, i64}, build);
+  program->getParentOp()->setAttr(exec::kScratchAttrName,
+                                  outer.getAttr<SizeAttr>(scratchBytes));
 }
 
 void ProgramEmitter::emitDispatches() {
@@ -138,9 +119,7 @@ void ProgramEmitter::emitDispatches() {
     Pointer closure = b.allocate(ptr, FirstBuffer + mostBuffers);
     (closure + Sizes).store(sizes);
     Int planned = b.evaluate(program.getWorkspaceAttr().getValue());
-    (closure + Narrowed).store((workspace + planned).address);
-    Int shared(b, LLVM::CallOp::create(b, sharedBytes, sizes).getResult());
-    (closure + Scratch).store((workspace + shared).address);
+    (closure + Scratch).store((workspace + planned).address);
 
     for (auto dispatch : dispatches) {
       auto kernel =
@@ -149,19 +128,12 @@ void ProgramEmitter::emitDispatches() {
         Value address = getAddress(b, buffer, arguments);
         (closure + int64_t(FirstBuffer + index)).store(address);
       }
-      std::unique_ptr<KernelEmitter> emitter =
-          KernelEmitter::create(b, kernel, cpu);
-      for (KernelStep step : getSteps(kernel)) {
-        Int count = step == KernelStep::Narrowing
-                        ? emitter->getNarrowingTaskCount()
-                        : emitter->getTaskCount();
-        LLVM::CallOp::create(
-            b, LLVM::LLVMFunctionType::get(none, {ptr, i64, ptr, ptr}),
-            ValueRange{parallelFor, pool, count.materialize(b),
-                       LLVM::AddressOfOp::create(b, ptr,
-                                                 getFunctionName(kernel, step)),
-                       closure.address});
-      }
+      Int count = KernelEmitter::create(b, kernel, cpu)->getTaskCount();
+      LLVM::CallOp::create(
+          b, LLVM::LLVMFunctionType::get(none, {ptr, i64, ptr, ptr}),
+          ValueRange{parallelFor, pool, count.materialize(b),
+                     LLVM::AddressOfOp::create(b, ptr, getFunctionName(kernel)),
+                     closure.address});
     }
   };
   defineDispatches("vitattn_model_run", 6, build);
@@ -169,18 +141,30 @@ void ProgramEmitter::emitDispatches() {
 
 void ProgramEmitter::emit() {
   for (exec::KernelOpInterface kernel : getKernels())
-    for (KernelStep step : getSteps(kernel))
-      emitStep(kernel, step);
+    emitKernel(kernel);
   emitWorkspaceSize();
   emitDispatches();
   finish(/*takesStream=*/false);
 }
 
-static LogicalResult verifyScheduled(ModuleOp module) {
-  for (auto kernel : module.getOps<exec::KernelOpInterface>())
+/// Returns true if the kernel has its factors in its own format.
+static bool hasItsFactors(exec::KernelOpInterface kernel) {
+  FormatAttr format = exec::getFactorFormat(kernel);
+  if (auto attention = dyn_cast<exec::AttentionOp>(*kernel))
+    return attention.getQuantizedHeads() != format.isF32();
+  return format.isF32() || (kernel.getStorageFormat(0) == format &&
+                            kernel.getStorageFormat(1) == format);
+}
+
+static LogicalResult verifyKernels(ModuleOp module) {
+  for (auto kernel : module.getOps<exec::KernelOpInterface>()) {
     if (!kernel.getScheduleAttr())
       return kernel.emitOpError(
           "has no schedule; run --vitattn-schedule first");
+    if (!hasItsFactors(kernel))
+      return kernel.emitOpError("has factors that are not in its format; run "
+                                "--vitattn-insert-quantize first");
+  }
   return success();
 }
 
@@ -188,13 +172,13 @@ namespace {
 struct ExecToCPUPass : vitattn::impl::ExecToCPUPassBase<ExecToCPUPass> {
   using Base::Base;
   void runOnOperation() override {
+    FailureOr<CPU> target = exec::getTargetCPU(getOperation(), cpu);
+    if (failed(target))
+      return signalPassFailure();
     exec::ProgramOp program =
         exec::getProgram(getOperation()).value_or(nullptr);
-    if (!program || failed(verifyScheduled(getOperation())) ||
+    if (!program || failed(verifyKernels(getOperation())) ||
         failed(verifyPlanned(program)))
-      return signalPassFailure();
-    FailureOr<CPU> target = CPU::get(cpu, program.getLoc());
-    if (failed(target))
       return signalPassFailure();
     ProgramEmitter(program, *target).emit();
   }

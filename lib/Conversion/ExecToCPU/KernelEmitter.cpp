@@ -31,78 +31,64 @@ KernelEmitter::create(Builder &b, exec::KernelOpInterface kernel,
   return TypeSwitch<Operation *, std::unique_ptr<KernelEmitter>>(kernel)
       .Case<exec::AttentionOp, exec::MatmulOp>(
           [&](auto op) { return createEmitter(b, op, cpu); })
-      .Case<exec::MapOp, exec::SoftmaxOp, exec::LayerNormOp, exec::ReduceOp>(
-          [&](auto op) { return createEmitter(b, op); });
+      .Case<exec::MapOp, exec::SoftmaxOp, exec::LayerNormOp, exec::QuantizeOp,
+            exec::ReduceOp>([&](auto op) { return createEmitter(b, op); });
 }
 
 KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
                              const Extent &rowCount, const Extent &columnCount,
-                             int64_t groupSize)
+                             int64_t groupSize, int64_t rowUnit)
     : b(b), schedule(kernel.getScheduleAttr()), layouts(kernel.getLayouts()),
       body(kernel->getRegion(0)), groupSize(groupSize),
-      types(kernel.getValueTypes()),
       resultFormat(exec::getResultFormat(kernel)),
-      rowTasks(b, rowCount, schedule.getTileRows(), schedule.getTaskRows()),
+      types(kernel.getValueTypes()),
+      rowTasks(b, rowCount, rowUnit > 0 ? rowUnit : schedule.getTileRows(),
+               schedule.getTaskRows()),
       columnTasks(b, columnCount,
                   exec::getColumnUnit(kernel, schedule.getTileColumns()),
                   schedule.getTaskColumns()) {}
 
-Int KernelEmitter::getBatch() const {
-  return b.evaluate(layouts.front()[exec::Batch].getSize());
-}
-
 Int KernelEmitter::getTaskCount() const {
-  return getBatch() / groupSize * rowTasks.getCount() * columnTasks.getCount();
+  return b.evaluate(layouts.front()[exec::Batch].getSize()) / groupSize *
+         rowTasks.getCount() * columnTasks.getCount();
 }
 
-Int KernelEmitter::getScratchSize() const {
-  return resultFormat.isF32()
-             ? 0
-             : schedule.getTileRows() * schedule.getTaskColumns();
+ExtentSum KernelEmitter::getScratchSize() const {
+  return Extent(
+      resultFormat ? schedule.getTileRows() * schedule.getTaskColumns() : 0);
 }
 
 void KernelEmitter::storeRows(
     const Task &task, const Span &rows, const Interval &columns,
     function_ref<void(const Matrix &)> compute) const {
-  const Matrix &result = task.operands.back();
-  if (resultFormat.isF32())
-    return compute(result);
+  if (!resultFormat)
+    return compute(task.operands.back());
   Matrix exact = Matrix(task.scratch, schedule.getTaskColumns())
                      .from(0 - rows.begin, 0 - columns.begin);
   compute(exact);
-  NarrowRows::getLeftFactor(result.at(0, 0), resultFormat,
-                            b.evaluate(layouts.back()[exec::Rows].getSize()),
-                            columns.total.getFactor())
+  QuantizedRows(getWords(task, layouts.size() - 1),
+                {resultFormat, columns.total.getFactor()},
+                b.evaluate(layouts.back()[exec::Rows].getSize()))
       .fill(exact, rows, rows, columns);
 }
 
-Task KernelEmitter::getTask(const Memory &memory, Int entry) const {
-  Task task;
-  for (auto [buffer, type, layout] :
-       llvm::zip_equal(memory.buffers, types, layouts))
-    task.operands.emplace_back(b, buffer, type, layout, entry);
-  task.scratch = b.getPointer(memory.scratch, b.getF32Type());
-  task.narrowed = b.getPointer(memory.narrowed, b.getF32Type()) +
-                  entry * getNarrowedEntrySize();
-  return task;
-}
-
-void KernelEmitter::emit(Int taskIndex, const Memory &memory) const {
+void KernelEmitter::emit(Int taskIndex, ArrayRef<Value> buffers,
+                         Value scratch) const {
   // Columns vary fastest, so that a thread's consecutive tasks share rows.
   Int outer = taskIndex / columnTasks.getCount();
   Interval rows = rowTasks[outer % rowTasks.getCount()];
   Interval columns = columnTasks[taskIndex % columnTasks.getCount()];
   Int firstEntry = outer / rowTasks.getCount() * groupSize;
   b.loop(0, groupSize, 1, [&](Int member) {
-    Task task = getTask(memory, firstEntry + member);
-    task.rows = rows;
-    task.columns = columns;
-    task.member = member;
+    Task task{{},
+              rows,
+              columns,
+              b.getPointer(scratch, b.getF32Type()),
+              firstEntry + member,
+              member,
+              buffers};
+    for (auto [buffer, type, layout] : llvm::zip_equal(buffers, types, layouts))
+      task.operands.emplace_back(b, buffer, type, layout, task.entry);
     emitTask(task);
   });
-}
-
-void KernelEmitter::emitNarrowing(Int taskIndex, const Memory &memory) const {
-  emitPart(getTask(memory, taskIndex / getPartCount()),
-           taskIndex % getPartCount());
 }

@@ -3,8 +3,8 @@
 #ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_KERNELEMITTER_H
 #define VITATTN_LIB_CONVERSION_EXECTOCPU_KERNELEMITTER_H
 
-#include "DotProduct.h"
-#include "Narrowing.h"
+#include "MicroKernels/MicroKernel.h"
+#include "Quantization.h"
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 
@@ -34,16 +34,11 @@ struct Task {
   Interval rows, columns;
   /// Floats that only this thread uses.
   Pointer scratch;
-  /// The entry's factors in a narrow format, which all its tasks share.
-  Pointer narrowed;
-  /// The entry's position in a group that one task goes through in order.
-  Int member;
-};
-
-/// The addresses that a kernel's function is given.
-struct Memory {
-  SmallVector<Value> buffers;
-  Value scratch, narrowed;
+  /// The batch entry, and its position in a group that one task goes through in
+  /// order.
+  Int entry, member;
+  /// Where each operand's buffer starts.
+  ArrayRef<Value> buffers;
 };
 
 /// Emits the code of one kernel. A kernel is a grid of tasks over its batch,
@@ -58,47 +53,40 @@ public:
 
   Int getTaskCount() const;
   /// Returns how many floats of scratch memory a task needs.
-  virtual Int getScratchSize() const;
-  void emit(Int taskIndex, const Memory &memory) const;
-
-  /// A kernel in a narrow format has a step before that, whose tasks convert
-  /// its factors into memory that no worker owns.
-  Int getNarrowingTaskCount() const { return getBatch() * getPartCount(); }
-  Int getNarrowedSize() const { return getBatch() * getNarrowedEntrySize(); }
-  void emitNarrowing(Int taskIndex, const Memory &memory) const;
+  virtual ExtentSum getScratchSize() const;
+  void emit(Int taskIndex, ArrayRef<Value> buffers, Value scratch) const;
 
 protected:
   /// The grid covers a matrix of `rowCount` by `columnCount`. A count of 1
   /// leaves that dimension to each task. A task takes `groupSize` batch
-  /// entries.
+  /// entries, and a multiple of `rowUnit` rows, by default the tile's.
   KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
                 const Extent &rowCount, const Extent &columnCount,
-                int64_t groupSize = 1);
+                int64_t groupSize = 1, int64_t rowUnit = 0);
 
   virtual void emitTask(const Task &task) const = 0;
 
   /// Has `compute` store some rows of the result, at most a tile's, in the
-  /// matrix that it is given. In a narrow format they pass through scratch.
+  /// matrix that it is given. If the result has a format, they pass through
+  /// scratch.
   void storeRows(const Task &task, const Span &rows, const Interval &columns,
                  function_ref<void(const Matrix &)> compute) const;
 
-  /// Returns how many tasks convert one batch entry, and the floats they fill.
-  virtual Int getPartCount() const { return 0; }
-  virtual Int getNarrowedEntrySize() const { return 0; }
-  virtual void emitPart(const Task &task, Int part) const {}
+  /// Returns the words of an operand that is stored in a format.
+  Pointer getWords(const Task &task, size_t operand) const {
+    return b.getPointer(task.buffers[operand], b.getF32Type());
+  }
 
   Builder &b;
-  exec::ScheduleAttr schedule;
+  exec::CPUScheduleAttr schedule;
   SmallVector<Layout> layouts;
   Region &body;
   int64_t groupSize;
+  /// Null unless the result is stored in a format.
+  FormatAttr resultFormat;
 
 private:
-  Int getBatch() const;
-  Task getTask(const Memory &memory, Int entry) const;
-
   SmallVector<Type> types;
-  NumberFormat resultFormat;
   Partition rowTasks, columnTasks;
 };
 
@@ -108,6 +96,7 @@ std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::LayerNormOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MapOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MatmulOp op,
                                              const CPU &cpu);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::QuantizeOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::ReduceOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::SoftmaxOp op);
 

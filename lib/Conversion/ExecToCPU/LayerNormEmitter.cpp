@@ -6,9 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Emitter/Statistics.h"
 #include "KernelEmitter.h"
 #include "VectorMath.h"
+
+#include "vitattn/Conversion/Emitter/Statistics.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;

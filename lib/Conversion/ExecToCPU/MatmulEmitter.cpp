@@ -4,16 +4,13 @@
 // tile at a time. Constant weights are already panels; any other right operand
 // is packed into scratch memory first.
 //
-// In a narrow format, a step of its own converts the left operand's rows,
-// unless their producer did, and any right operand that is not constant. A tile
-// then goes block by block, and its f32 totals wait on the stack while the
-// registers hold integers.
+// In an integer format, a tile goes block by block, and its f32 totals wait on
+// the stack while the registers hold integers.
 //
 //===----------------------------------------------------------------------===//
 
 #include "KernelEmitter.h"
-#include "MicroKernel.h"
-#include "Narrowing.h"
+#include "Quantization.h"
 #include "VectorMath.h"
 
 using namespace mlir;
@@ -26,149 +23,81 @@ public:
   MatmulEmitter(emitter::Builder &b, exec::MatmulOp op, const CPU &cpu)
       : KernelEmitter(b, op, op.getResult()[exec::Rows].getSize(),
                       op.getResult()[exec::Columns].getSize()),
-        format(exec::getFactorType(op)), dot(format, cpu),
+        format(exec::getFactorFormat(op)),
+        kernel(MicroKernel::choose(format, cpu, schedule.getLanes())),
         allRows(b.getInterval(op.getResult()[exec::Rows].getSize())),
-        allColumns(b.getInterval(op.getResult()[exec::Columns].getSize())),
         depth(b.getInterval(op.getLhs()[exec::Columns].getSize())),
         width(schedule.getTileColumns()), isPacked(op.getPacked()),
-        hasNarrowLhs(op.getNarrowLhs()) {}
+        panels(format, depth.total.getFactor(), width) {}
 
-  Int getScratchSize() const override {
-    if (isPacked)
-      return KernelEmitter::getScratchSize();
-    return depth.end * (format.isF32() ? schedule.getTaskColumns() : width);
+  ExtentSum getScratchSize() const override {
+    return isPacked ? KernelEmitter::getScratchSize()
+                    : depth.total * schedule.getTaskColumns();
   }
 
 private:
   enum Operand : uint8_t { Lhs, Rhs, FirstExtra };
 
   void emitTask(const Task &task) const override;
-  Matrix getPanel(const Task &task, Int column) const;
-  SmallVector<Vectors, 4>
-  multiplyNarrow(const Task &task, const Span &rows, const Matrix &panel,
-                 int64_t vectorCount, function_ref<void(Int)> prefetch) const;
+  Matrix findPanel(const Task &task, Int column) const;
+  Tile multiplyQuantized(const Task &task, const Span &rows,
+                         const Matrix &panel, int64_t vectorCount,
+                         function_ref<void(Int)> prefetch) const;
   std::function<void(Int)> getPrefetcher(const Task &task, const Span &rows,
                                          Int column) const;
 
-  /// The narrowed entry is any panels, the rows, and their second terms.
-  Int getPartCount() const override {
-    return getPanelCount() + divideCeil(allRows.end, getPartRows());
-  }
-  Int getNarrowedEntrySize() const override;
-  void emitPart(const Task &task, Int part) const override;
-  Int getPanelCount() const {
-    return isPacked ? 0 : divideCeil(allColumns.end, width);
-  }
-  Int getPanelRows() const {
-    return format.isF32() ? depth.end : format.getPanelRows(getDepth());
-  }
-  int64_t getPartRows() const;
-  NarrowRows getNarrowRows(const Task &task) const {
-    Pointer base =
-        hasNarrowLhs ? task.operands[Lhs].at(0, 0)
-                     : task.narrowed + getPanelCount() * getPanelRows() * width;
-    return NarrowRows::getLeftFactor(base, format, allRows.end, getDepth());
-  }
-  /// The depth of a narrow product is constant.
-  int64_t getDepth() const { return depth.total.getFactor(); }
+  /// Only in f32 may the depth be a run-time size.
+  Int getPanelRows() const { return format.isF32() ? depth.end : panels.rows; }
 
-  NumberFormat format;
-  DotProduct dot;
-  Interval allRows, allColumns, depth;
+  FormatAttr format;
+  std::unique_ptr<MicroKernel> kernel;
+  Interval allRows, depth;
   int64_t width;
-  bool isPacked, hasNarrowLhs;
+  bool isPacked;
+  PanelLayout panels;
 };
 } // namespace
 
 /// Returns the packed right operand from `column` to the end of its panel.
-Matrix MatmulEmitter::getPanel(const Task &task, Int column) const {
-  Pointer panels = isPacked ? task.operands[Rhs].at(0, 0) : task.narrowed;
-  if (!isPacked && format.isF32()) {
-    panels = task.scratch;
-    column = column - task.columns.begin;
-  }
-  return Matrix(panels, width)
-      .from(column / width * getPanelRows(), column % width);
+Matrix MatmulEmitter::findPanel(const Task &task, Int column) const {
+  return isPacked ? getPanel(getWords(task, Rhs), width, getPanelRows(), column)
+                  : getPanel(task.scratch, width, getPanelRows(),
+                             column - task.columns.begin);
 }
 
-int64_t MatmulEmitter::getPartRows() const {
-  constexpr int64_t kPartElements = 4096;
-  return llvm::divideCeilSigned(kPartElements, getDepth() * exec::kRowGroup) *
-         exec::kRowGroup;
-}
-
-Int MatmulEmitter::getNarrowedEntrySize() const {
-  if (format.isF32() || hasNarrowLhs)
-    return 0;
-  return getPanelCount() * getPanelRows() * width +
-         allRows.end * format.getRowWordsOfLinear(getDepth());
-}
-
-void MatmulEmitter::emitPart(const Task &task, Int part) const {
-  auto getShare = [](const Interval &whole, Int index, int64_t size) {
-    return Interval{index * size, min((index + 1) * size, whole.end),
-                    whole.total};
-  };
-  b.when(getPanelCount() - 1 < part, [&] {
-    b.forEachTile(getShare(allRows, part - getPanelCount(), getPartRows()),
-                  exec::kRowGroup, [&](const Span &rows) {
-                    getNarrowRows(task).fill(task.operands[Lhs], rows, rows,
-                                             depth);
-                  });
-  });
-  if (isPacked)
-    return;
-  b.when(part < getPanelCount(), [&] {
-    b.forEachColumnTile(
-        getShare(allColumns, part, width), width, [&](ArrayRef<Span> columns) {
-          Matrix exact(task.scratch, width),
-              panel = getPanel(task, columns.front().begin);
-          packPanel(b, task.operands[Rhs], depth.total, columns, exact);
-          b.loop(0, depth.end, format.getBlock(), [&](Int first) {
-            Interval block{first, min(first + format.getBlock(), depth.end),
-                           depth.total};
-            Vectors scales =
-                narrowColumns(b, format, exact, block, llvm::size(columns),
-                              panel.from(first / format.getGroup(), 0));
-            Int row = first / format.getBlock() + format.getWords(getDepth());
-            for (auto [v, scale] : llvm::enumerate(scales))
-              panel.store({row}, getPanelVector(b, int64_t(v)), {scale});
-          });
-        });
-  });
-}
-
-SmallVector<Vectors, 4>
-MatmulEmitter::multiplyNarrow(const Task &task, const Span &rows,
-                              const Matrix &panel, int64_t vectorCount,
-                              function_ref<void(Int)> prefetch) const {
-  NarrowRows lhs = getNarrowRows(task);
-  int64_t words = format.getWords(getDepth()),
-          blocks = format.getScales(getDepth());
+Tile MatmulEmitter::multiplyQuantized(const Task &task, const Span &rows,
+                                      const Matrix &panel, int64_t vectorCount,
+                                      function_ref<void(Int)> prefetch) const {
+  QuantizedRows lhs(getWords(task, Lhs), {format, panels.depth}, allRows.end);
+  int64_t words = panels.words;
   if (!format.isInteger())
-    return multiplyTile(b, dot, lhs.getWords(), rows, b.getInterval(words),
-                        panel, vectorCount, {}, prefetch);
+    return kernel->multiply(b, {lhs.getWords(),
+                                rows,
+                                b.getInterval(words),
+                                panel,
+                                vectorCount,
+                                {},
+                                prefetch});
 
   auto loadRow = [&](Int row) {
     return llvm::map_to_vector<8>(llvm::seq(vectorCount), [&](int64_t v) {
       return panel.at(row, v * b.getLanes()).loadVector();
     });
   };
-  SmallVector<SmallVector<Variable, 8>, 4> totals(vectorCount);
-  for (auto &strip : totals)
-    while (llvm::size(strip) < rows.bound)
-      strip.emplace_back(b.splat(0.0F));
+  auto totals = llvm::map_to_vector<4>(llvm::seq(vectorCount), [&](int64_t) {
+    return createVariables(rows.bound, b.splat(0.0F));
+  });
 
-  int64_t length = format.getBlock() / format.getGroup();
-  b.loop(0, blocks, 1, [&](Int block) {
+  int64_t length = panels.blockLength / panels.entriesPerWord;
+  b.loop(0, panels.scales, 1, [&](Int block) {
     Interval part{block * length, min((block + 1) * length, words), words};
     b.loop(0, lhs.countTerms(rows, block), 1, [&](Int term) {
-      SmallVector<Vectors, 4> strips = multiplyTile(
-          b, dot, lhs.getWords(term), rows, part, panel, vectorCount,
-          format.hasBytes() ? loadRow(block + (words + blocks)) : Vectors(),
-          prefetch);
-      for (auto [strip, totalStrip, scale] :
-           llvm::zip_equal(strips, totals, loadRow(block + words))) {
+      Vectors starts =
+          format.hasBytes() ? loadRow(block + panels.firstStartRow) : Vectors();
+      Tile strips = kernel->multiply(b, {lhs.getWords(term), rows, part, panel,
+                                         vectorCount, starts, prefetch});
+      for (auto [strip, totalStrip, scale] : llvm::zip_equal(
+               strips, totals, loadRow(block + panels.firstScaleRow))) {
         // An infinite weight has had its effect in the first term.
         Vec finite =
             select(term < 1, scale,
@@ -202,7 +131,7 @@ std::function<void(Int)> MatmulEmitter::getPrefetcher(const Task &task,
   Int next = column + (task.columns.end - task.columns.begin);
   Int tile = (rows.begin - task.rows.begin + (schedule.getTileRows() - 1)) /
              schedule.getTileRows();
-  Pointer share = getPanel(task, next / width * width).at(0, 0) +
+  Pointer share = findPanel(task, next / width * width).at(0, 0) +
                   min(tile * stride, width - stride) * getPanelRows();
   return [=](Int k) { (share + k * stride).prefetch(); };
 }
@@ -211,24 +140,28 @@ void MatmulEmitter::emitTask(const Task &task) const {
   ArrayRef<Matrix> extras =
       ArrayRef(task.operands).drop_front(FirstExtra).drop_back();
 
-  if (!isPacked && format.isF32())
+  if (!isPacked)
     b.forEachColumnTile(task.columns, width, [&](ArrayRef<Span> columns) {
       packPanel(b, task.operands[Rhs], depth.total, columns,
-                getPanel(task, columns.front().begin));
+                findPanel(task, columns.front().begin));
     });
 
   b.forEachRowTile(task.rows, schedule.getTileRows(), [&](const Span &rows) {
     storeRows(task, rows, task.columns, [&](const Matrix &result) {
       b.forEachColumnTile(task.columns, width, [&](ArrayRef<Span> columns) {
-        Matrix panel = getPanel(task, columns.front().begin);
+        Matrix panel = findPanel(task, columns.front().begin);
         std::function<void(Int)> prefetch =
             getPrefetcher(task, rows, columns.front().begin);
-        SmallVector<Vectors, 4> strips =
-            format.isF32()
-                ? multiplyTile(b, dot, task.operands[Lhs], rows, depth, panel,
-                               llvm::size(columns), {}, prefetch)
-                : multiplyNarrow(task, rows, panel, llvm::size(columns),
-                                 prefetch);
+        Tile strips = format.isF32()
+                          ? kernel->multiply(b, {task.operands[Lhs],
+                                                 rows,
+                                                 depth,
+                                                 panel,
+                                                 llvm::size(columns),
+                                                 {},
+                                                 prefetch})
+                          : multiplyQuantized(task, rows, panel,
+                                              llvm::size(columns), prefetch);
         for (auto [strip, vector] : llvm::zip_equal(strips, columns))
           result.store(rows, vector,
                        applyBody(b, body, strip, extras, rows, vector));

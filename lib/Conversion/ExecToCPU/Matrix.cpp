@@ -250,3 +250,17 @@ void Matrix::store(Span rowSpan, Span columnSpan, Vectors values) const {
     position += kRowGroup;
   }
 }
+
+void cpu::packPanel(Builder &b, const Matrix &source, const Extent &rowCount,
+                    ArrayRef<Span> columns, const Matrix &panel,
+                    function_ref<Vec(Vec)> adjust) {
+  b.forEachTile(b.getInterval(rowCount), exec::kRowGroup,
+                [&](const Span &rows) {
+                  for (int64_t vector : llvm::seq(int64_t(columns.size()))) {
+                    Vectors strip = source.load(rows, columns[vector]);
+                    if (adjust)
+                      llvm::transform(strip, strip.begin(), adjust);
+                    panel.store(rows, getPanelVector(b, vector), strip);
+                  }
+                });
+}

@@ -3,7 +3,7 @@
 #ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_MATRIX_H
 #define VITATTN_LIB_CONVERSION_EXECTOCPU_MATRIX_H
 
-#include "../Emitter/Builder.h"
+#include "vitattn/Conversion/Emitter/Builder.h"
 
 namespace mlir::vitattn::cpu {
 
@@ -50,6 +50,23 @@ private:
   /// The type in registers, which may differ from that in memory.
   Type element;
 };
+
+/// Fills the first `rowCount` rows of `panel` with the given columns of
+/// `source`, one vector after the other, passing each through `adjust`.
+void packPanel(Builder &b, const Matrix &source, const Extent &rowCount,
+               ArrayRef<Span> columns, const Matrix &panel,
+               function_ref<Vec(Vec)> adjust = nullptr);
+
+/// Of `panels` that each have `height` rows of `width`, returns the one that
+/// holds `column`, from that column on.
+inline Matrix getPanel(Pointer panels, int64_t width, Int height, Int column) {
+  return Matrix(panels, width).from(column / width * height, column % width);
+}
+
+/// Returns the span of a panel's vector number `index`.
+inline Span getPanelVector(Builder &b, int64_t index) {
+  return {index * b.getLanes(), b.getLanes(), b.getLanes(), b.getLanes()};
+}
 
 /// Returns a mask of the first `count` lanes.
 Vec getLaneMask(Builder &b, Int count);

@@ -2,9 +2,9 @@
 
 #include "QueryTile.h"
 
-#include "../Emitter/Statistics.h"
-#include "MicroKernel.h"
 #include "VectorMath.h"
+
+#include "vitattn/Conversion/Emitter/Statistics.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -16,6 +16,15 @@ static constexpr int64_t kSingleRows = 4;
 Int AttentionShape::getStateRows() const {
   Int rows = keyDepth.end + valueDepth.end + kSingleRows;
   return returnsWeights ? rows + keys.end + getBlockCount() : rows;
+}
+
+ExtentSum AttentionShape::getStateSize(int64_t queries) const {
+  ExtentSum rows = Extent(kSingleRows);
+  (rows += keyDepth.total) += valueDepth.total;
+  if (!returnsWeights)
+    return rows * queries;
+  rows += keys.total;
+  return (rows * queries) += getSizeOfParts(keys.total, blockSize, queries);
 }
 
 Pointer cpu::getSlot(const Matrix &state, Int row, size_t index) {

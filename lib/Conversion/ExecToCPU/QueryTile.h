@@ -22,6 +22,8 @@ struct AttentionShape {
   }
   /// Returns how many floats of state a query has.
   Int getStateRows() const;
+  /// Returns a bound on that for a number of queries.
+  ExtentSum getStateSize(int64_t queries) const;
 
   Interval keys, keyDepth, valueDepth;
   int64_t blockSize;

@@ -5,8 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Emitter/Statistics.h"
 #include "KernelEmitter.h"
+
+#include "vitattn/Conversion/Emitter/Statistics.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

@@ -2,8 +2,8 @@
 
 #include "VectorMath.h"
 
-#include "../Emitter/ElementaryFunctions.h"
-#include "../Emitter/ScalarFunction.h"
+#include "vitattn/Conversion/Emitter/ElementaryFunctions.h"
+#include "vitattn/Conversion/Emitter/ScalarFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

@@ -41,7 +41,7 @@ private:
 
   ThreadBlock &b;
   exec::AttentionOp op;
-  exec::TilingAttr tiling;
+  exec::GPUTilingAttr tiling;
   Type factor;
   Span queries, keyDepth, valueDepth;
   SharedTile queryTile;
@@ -161,7 +161,7 @@ void AttentionEmitter::emit(Int batch, Int member) {
 void device::emitKernel(ThreadBlock &b, exec::AttentionOp op) {
   // Averaged heads go through one block in order, so their sum is the same in
   // every run.
-  exec::TilingAttr tiling = op.getTilingAttr();
+  exec::GPUTilingAttr tiling = op.getTilingAttr();
   int64_t heads = op.getAveragedHeads();
   Shape shape = op.getQuery().getShape();
   auto spans = b.start(tiling.getWarps(), {{shape[Batch], heads},

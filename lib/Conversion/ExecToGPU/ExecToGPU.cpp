@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Emitter/HostEmitter.h"
 #include "ThreadBlock.h"
 
+#include "vitattn/Conversion/Emitter/HostEmitter.h"
 #include "vitattn/Conversion/Passes.h"
 #include "vitattn/Runtime/CUDADriver.h"
 
@@ -54,7 +54,8 @@ static LogicalResult verifyTiled(Operation *kernel) {
     return kernel->emitOpError("has no tiling; run --vitattn-tile first");
   if (auto matmul = dyn_cast<exec::MatmulOp>(kernel);
       matmul && matmul.getPacked())
-    return kernel->emitOpError("has weights that are packed for a CPU");
+    return kernel->emitOpError("has weights that are packed for a CPU; run "
+                               "--vitattn-store-factors first");
   return success();
 }
 
@@ -73,8 +74,8 @@ LogicalResult ProgramEmitter::emitKernels() {
     ThreadBlock b(module, target, kernel, program.getSizes());
     TypeSwitch<Operation *>(kernel)
         .Case<exec::AttentionOp, exec::LayerNormOp, exec::LayerOp, exec::MapOp,
-              exec::MatmulOp, exec::ReduceOp, exec::SoftmaxOp>(
-            [&](auto op) { emitKernel(b, op); });
+              exec::MatmulOp, exec::QuantizeOp, exec::ReduceOp,
+              exec::SoftmaxOp>([&](auto op) { emitKernel(b, op); });
     Launch launch = b.finish();
     if (launch.sharedBytes > target.sharedBytes)
       return kernel.emitOpError()
@@ -94,7 +95,7 @@ LogicalResult ProgramEmitter::emitKernels() {
 }
 
 void ProgramEmitter::emitConstants() {
-  defineCount("vitattn_model_input_count", llvm::size(*program.getInputs()));
+  defineCount("vitattn_model_input_count", llvm::size(program.getInputs()));
   defineCount("vitattn_model_lowest_capability", target.capability);
   defineCount("vitattn_model_highest_capability",
               target.isHopper ? target.capability : INT64_MAX);
@@ -125,8 +126,7 @@ void ProgramEmitter::emitSizes() {
          [&](emitter::Builder &b, ValueRange arguments) {
            b.loadSizes(program.getSizes(), arguments[0]);
            SmallVector<Value> bytes;
-           for (ArrayAttr tensors :
-                {*program.getInputs(), *program.getOutputs()})
+           for (ArrayAttr tensors : {program.getInputs(), program.getOutputs()})
              for (auto size : tensors.getAsRange<SizeAttr>())
                bytes.push_back(b.evaluate(size.getValue()).materialize(b));
            return (b.getPointer(toArray(b, i64, bytes), i64) +
@@ -233,8 +233,7 @@ struct ExecToGPUPass : vitattn::impl::ExecToGPUPassBase<ExecToGPUPass> {
         exec::getProgram(getOperation()).value_or(nullptr);
     if (!program || failed(verifyPlanned(program)))
       return signalPassFailure();
-    FailureOr<GPU> target =
-        GPU::get(program.getGpu().value_or(""), program.getLoc());
+    FailureOr<GPU> target = exec::getTargetGPU(getOperation());
     if (failed(target) || failed(ProgramEmitter(program, *target).emit()))
       signalPassFailure();
   }

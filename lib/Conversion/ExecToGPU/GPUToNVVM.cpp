@@ -1,7 +1,6 @@
 //===- GPUToNVVM.cpp - Kernels and their host code to LLVM ----------------===//
 
-#include "../Emitter/LoopsToLLVM.h"
-
+#include "vitattn/Conversion/Emitter/LoopsToLLVM.h"
 #include "vitattn/Conversion/Passes.h"
 #include "vitattn/Runtime/CUDADriver.h"
 

@@ -1,4 +1,4 @@
-//===- LayerEmitter.cpp - A narrow layer as one kernel --------------------===//
+//===- LayerEmitter.cpp - A small layer as one kernel ---------------------===//
 //
 // A block keeps one sequence in shared memory, and its result in registers. The
 // heads' weights stream past. For each head it projects queries, keys and

@@ -15,11 +15,12 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::device;
 using exec::Batch, exec::Rows, exec::Columns;
 
-void device::emitKernel(ThreadBlock &b, exec::MapOp op) {
+/// A kernel without a body is a copy.
+static void emitMap(ThreadBlock &b, exec::KernelOpInterface op) {
   constexpr int64_t kWarps = 8, kThreads = kWarps * GPU::kWarpSize;
 
   SmallVector<Layout> layouts = op.getLayouts();
-  Shape shape = op.getResult().getShape();
+  Shape shape = layouts.back().getShape();
   int64_t count = std::gcd(shape[Columns].getFactor(), 4);
   auto across = int64_t(llvm::PowerOf2Ceil(
       std::min(shape[Columns].estimate(kThreads) / count, kThreads)));
@@ -38,9 +39,14 @@ void device::emitKernel(ThreadBlock &b, exec::MapOp op) {
         getMatrices(b, b.getOperands(), layouts, spans[Batch].begin);
     Span own{spans[Columns].begin + position, count, count};
     row = spans[Rows].begin + row;
-    operands.back().store(row, own, 0,
-                          applyBody(b, op.getBody(), {},
-                                    ArrayRef(operands).drop_back(), row, own, 0,
-                                    count));
+    ArrayRef<Matrix> inputs = ArrayRef(operands).drop_back();
+    Region &body = op->getRegion(0);
+    operands.back().store(
+        row, own, 0,
+        body.empty() ? inputs.front().load(row, own, 0, count)
+                     : applyBody(b, body, {}, inputs, row, own, 0, count));
   });
 }
+
+void device::emitKernel(ThreadBlock &b, exec::MapOp op) { emitMap(b, op); }
+void device::emitKernel(ThreadBlock &b, exec::QuantizeOp op) { emitMap(b, op); }

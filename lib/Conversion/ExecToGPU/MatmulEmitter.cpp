@@ -14,7 +14,7 @@ using namespace mlir::vitattn::device;
 using exec::Batch, exec::Rows, exec::Columns;
 
 void device::emitKernel(ThreadBlock &b, exec::MatmulOp op) {
-  exec::TilingAttr tiling = op.getTilingAttr();
+  exec::GPUTilingAttr tiling = op.getTilingAttr();
   Shape shape = op.getResult().getShape();
   auto spans =
       b.start(tiling.getWarps(), {{shape[Batch]},

@@ -2,7 +2,7 @@
 
 #include "Matrix.h"
 
-#include "../Emitter/ScalarFunction.h"
+#include "vitattn/Conversion/Emitter/ScalarFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -93,7 +93,8 @@ void Matrix::store(Int row, const Span &columns, Int position,
                    ArrayRef<Vec> values) const {
   int64_t run = getRun(llvm::size(values));
   for (int64_t first = 0; first < llvm::size(values); first += run) {
-    Scalars piece(values.slice(first, run));
+    Scalars piece = llvm::map_to_vector<8>(values.slice(first, run),
+                                           [&](Vec x) { return prepare(x); });
     if (operand.value.isInteger(1))
       for (Vec &value : piece)
         value.value = arith::ExtUIOp::create(*b, base.element, value.value);

@@ -16,6 +16,10 @@ public:
 
   Matrix transposed() const;
   Type getStorageType() const { return operand.storage; }
+  /// Returns what to round to that type in order to store `x`.
+  Vec prepare(Vec x) const {
+    return operand.isFormat ? prepareFactor(x, operand.storage) : x;
+  }
   /// Unrolled code should vary only `skipped`, the rows below `row`. Its
   /// addresses are then constant distances from one.
   Pointer at(Int row, Int column, Int skipped = 0) const;

@@ -68,6 +68,9 @@ static void copyWithThreads(ThreadBlock &b, const Transfer &transfer) {
   forEachPiece(
       b, to, piece, piece / from.getRun(piece), [&](Int row, Int column) {
         Scalars values = from.load(clampTo(rows, row), columns, column, piece);
+        if (from.getStorageType().isF32())
+          for (Vec &value : values)
+            value = prepareFactor(value, to.getElement());
         for (int64_t index : llvm::seq(piece))
           values[index] =
               select(rows.contains(row) & columns.contains(column + index),

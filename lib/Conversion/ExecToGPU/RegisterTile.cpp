@@ -59,19 +59,24 @@ void RegisterTile::load(const Matrix &from, const Span &rowSpan,
 }
 
 void RegisterTile::storeStrip(int64_t strip, int64_t first, int64_t count,
-                              const SharedTile &to) const {
+                              const SharedTile &to,
+                              function_ref<Vec(Vec)> prepare) const {
   Type element = to.getElement();
   for (int64_t half : llvm::seq(2))
     for (int64_t slot = 0; slot < count / 4; slot += 2)
       to.fromRow(8 * half)
           .at(b->getLane() / 4, getColumn(slot))
-          .store(b->pack(getPair(2 * strip + half, first / 4 + slot), element),
-                 2 * getElementBytes(element));
+          .store(
+              b->pack(llvm::map_to_vector(
+                          getPair(2 * strip + half, first / 4 + slot), prepare),
+                      element),
+              2 * getElementBytes(element));
 }
 
 void RegisterTile::store(const SharedTile &to) const {
   for (int64_t strip : llvm::seq(strips))
-    storeStrip(strip, 0, columns, to.fromRow(getStripRow(strip)));
+    storeStrip(strip, 0, columns, to.fromRow(getStripRow(strip)),
+               [&](Vec x) { return prepareFactor(x, to.getElement()); });
 }
 
 /// Returns `bound` positions of a span. The part's size may be 0 or less.
@@ -131,7 +136,8 @@ void RegisterTile::store(const Matrix &to, const Span &rowSpan,
     for (int64_t first = 0; first < columns; first += width) {
       int64_t count = std::min(width, columns - first);
       b->synchronizeWarp();
-      storeStrip(strip, first, count, staging);
+      storeStrip(strip, first, count, staging,
+                 [&](Vec x) { return to.prepare(x); });
       b->synchronizeWarp();
       copyOut(*b, staging, to,
               getPart(rowSpan, getStripRow(strip), GPU::kStrip),

@@ -49,6 +49,7 @@ public:
   /// Stores what lies inside the spans.
   void store(const Matrix &to, const Span &rowSpan,
              const Span &columnSpan) const;
+  /// Stores it all, as a factor of another product.
   void store(const SharedTile &to) const;
 
 private:
@@ -62,7 +63,7 @@ private:
   void transformPairs(function_ref<Scalars(Scalars, int64_t, int64_t)> update);
   /// Stores some of a strip's columns in the first rows and columns of `to`.
   void storeStrip(int64_t strip, int64_t first, int64_t count,
-                  const SharedTile &to) const;
+                  const SharedTile &to, function_ref<Vec(Vec)> prepare) const;
 
   ThreadBlock *b;
   int64_t strips, columns;

@@ -2,7 +2,7 @@
 
 #include "Softmax.h"
 
-#include "../Emitter/Statistics.h"
+#include "vitattn/Conversion/Emitter/Statistics.h"
 
 #include <numbers>
 #include <numeric>

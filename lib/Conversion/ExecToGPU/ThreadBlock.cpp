@@ -2,6 +2,8 @@
 
 #include "ThreadBlock.h"
 
+#include "vitattn/Conversion/Emitter/ElementaryFunctions.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
@@ -44,7 +46,8 @@ ThreadBlock::ThreadBlock(gpu::GPUModuleOp module, const GPU &target,
   SmallVector<Type> values = kernel.getValueTypes();
   for (auto [value, storage] :
        llvm::zip_equal(values, kernel.getStorageTypes())) {
-    operands.push_back({llvm::size(operands), value, storage});
+    operands.push_back({llvm::size(operands), value, storage,
+                        bool(kernel.getStorageFormat(operands.size()))});
     // No result overlaps another buffer, so loads may move past stores.
     SmallVector<NamedAttribute> promises{{"llvm.noalias", getUnitAttr()}};
     if (operands.size() + kernel.getResultCount() <= values.size())
@@ -171,6 +174,10 @@ Value ThreadBlock::pack(ArrayRef<Vec> values, Type element) {
     return vector;
   return LLVM::FPTruncOp::create(
       *this, VectorType::get({llvm::size(values)}, element), vector);
+}
+
+Vec device::prepareFactor(Vec x, Type element) {
+  return element.isBF16() ? keepFiniteInBF16(x) : x;
 }
 
 Vec device::maxNumber(Vec lhs, Vec rhs) {

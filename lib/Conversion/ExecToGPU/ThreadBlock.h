@@ -3,8 +3,7 @@
 #ifndef VITATTN_LIB_CONVERSION_EXECTOGPU_THREADBLOCK_H
 #define VITATTN_LIB_CONVERSION_EXECTOGPU_THREADBLOCK_H
 
-#include "../Emitter/Builder.h"
-
+#include "vitattn/Conversion/Emitter/Builder.h"
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 #include "vitattn/Target/GPU.h"
 
@@ -25,6 +24,8 @@ struct Operand {
   int64_t index;
   /// The elements' type in registers and in memory.
   Type value, storage;
+  /// Whether it holds a product's factors, as opposed to a cast of the graph's.
+  bool isFormat;
 };
 
 /// What the host must encode for the tensor memory accelerator.
@@ -129,6 +130,8 @@ private:
   std::optional<int64_t> stagingOffset;
 };
 
+/// Returns what to round in order to get a factor of type `element`.
+Vec prepareFactor(Vec x, Type element);
 /// Returns the larger, ignoring NaN.
 Vec maxNumber(Vec lhs, Vec rhs);
 /// Returns 2^x, within 2 units in the last place, and 0 below 2^-126.
@@ -139,6 +142,7 @@ void emitKernel(ThreadBlock &b, exec::LayerNormOp op);
 void emitKernel(ThreadBlock &b, exec::LayerOp op);
 void emitKernel(ThreadBlock &b, exec::MapOp op);
 void emitKernel(ThreadBlock &b, exec::MatmulOp op);
+void emitKernel(ThreadBlock &b, exec::QuantizeOp op);
 void emitKernel(ThreadBlock &b, exec::ReduceOp op);
 void emitKernel(ThreadBlock &b, exec::SoftmaxOp op);
 

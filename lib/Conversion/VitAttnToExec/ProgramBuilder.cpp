@@ -2,11 +2,9 @@
 
 #include "ProgramBuilder.h"
 
-#include "MapLayouts.h"
-
+#include "vitattn/Dialect/Exec/IR/MapLayouts.h"
 #include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h"
-#include "vitattn/Target/GPU.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -14,41 +12,28 @@
 using namespace mlir;
 using namespace mlir::vitattn;
 
-ArrayAttr vitattn::getLayoutsAttr(MLIRContext *context,
-                                  ArrayRef<Layout> layouts) {
-  return ArrayAttr::get(
-      context,
-      llvm::map_to_vector(layouts, [&](const Layout &layout) -> Attribute {
-        return LayoutAttr::get(context, layout);
-      }));
-}
-
-ProgramBuilder::ProgramBuilder(func::FuncOp function, StringRef gpu,
-                               Precision precision)
-    : function(function), body(function), precision(precision) {
+ProgramBuilder::ProgramBuilder(func::FuncOp function,
+                               TargetAttrInterface target)
+    : function(function), body(function), target(target) {
   ExtentSum elements;
   forEachTensor(function, [&](Value tensor) {
     elements += getElementCount(getShape(tensor));
   });
   for (auto attention : function.getOps<AttentionOp>())
     elements += getElementCount(attention.getScoreShape());
+  auto getSizes = [&](TypeRange tensors) {
+    return body.getArrayAttr(
+        llvm::map_to_vector(tensors, [&](Type tensor) -> Attribute {
+          return body.getAttr<SizeAttr>(
+              getElementCount(getShape(tensor)) *
+              getElementBytes(getElementTypeOrSelf(tensor)));
+        }));
+  };
   program = exec::ProgramOp::create(
       body, function.getLoc(), body.getStrArrayAttr(getSizeNames(function)),
-      elements, /*weights=*/nullptr, /*workspace=*/nullptr, /*gpu=*/nullptr,
-      /*inputs=*/nullptr, /*outputs=*/nullptr);
-  if (!gpu.empty()) {
-    auto getSizes = [&](TypeRange tensors) {
-      return body.getArrayAttr(
-          llvm::map_to_vector(tensors, [&](Type tensor) -> Attribute {
-            return body.getAttr<SizeAttr>(
-                getElementCount(getShape(tensor)) *
-                getElementBytes(getElementTypeOrSelf(tensor)));
-          }));
-    };
-    program.setGpu(gpu);
-    program.setInputsAttr(getSizes(function.getArgumentTypes()));
-    program.setOutputsAttr(getSizes(function.getResultTypes()));
-  }
+      elements, getSizes(function.getArgumentTypes()),
+      getSizes(function.getResultTypes()),
+      /*weights=*/nullptr, /*workspace=*/nullptr);
 
   size_t buffers = function.getNumArguments() + function.getNumResults();
   Block *block = body.createBlock(
@@ -77,18 +62,12 @@ static bool allUses(Value tensor, function_ref<bool(OpOperand &)> test) {
   return passes;
 }
 
-static bool isFactor(OpOperand &use) {
-  unsigned count = isa<AttentionOp>(use.getOwner())          ? 3
-                   : isa<LinearOp, MatmulOp>(use.getOwner()) ? 2
-                                                             : 0;
-  return use.getOperandNumber() < count;
-}
-
 void ProgramBuilder::claimOutputs() {
   for (auto [returned, buffer] : getOutputs()) {
     Value source = returned;
     if (Operation *cast = returned.getDefiningOp();
-        isForGPU() && isNarrowing(cast) && returned.hasOneUse()) {
+        target.convertsHalvesOnAccess() && isCastToHalf(cast) &&
+        returned.hasOneUse()) {
       Value root = getViewRoot(cast->getOperand(0));
       if (!isAccumulated(root) &&
           allUses(root, [&](OpOperand &use) { return use.getOwner() == cast; }))
@@ -110,9 +89,9 @@ void ProgramBuilder::claimOutputs() {
 }
 
 bool ProgramBuilder::absorbs(Operation *op) const {
-  return isForGPU() &&
-         (isWidening(op) ||
-          (isNarrowing(op) && returnedInPlace.contains(op->getResult(0)) &&
+  return target.convertsHalvesOnAccess() &&
+         (isCastFromHalf(op) ||
+          (isCastToHalf(op) && returnedInPlace.contains(op->getResult(0)) &&
            !outputs.contains(op->getResult(0))));
 }
 
@@ -126,21 +105,6 @@ std::string ProgramBuilder::addDispatch(Location loc, StringRef kind,
   return name;
 }
 
-ArrayAttr ProgramBuilder::getStorageAttr(ArrayRef<Placement> operands) {
-  if (!isForGPU())
-    return nullptr;
-  return body.getTypeArrayAttr(
-      llvm::map_to_vector(operands, std::mem_fn(&Placement::element)));
-}
-
-Type ProgramBuilder::chooseStorageType(Value tensor) const {
-  Type factor = precision.getFactor();
-  return isForGPU() && !factor.isF32() && !isAccumulated(tensor) &&
-                 !tensor.use_empty() && allUses(tensor, isFactor)
-             ? factor
-             : getElementTypeOrSelf(tensor);
-}
-
 Placement ProgramBuilder::allocate(Value tensor, const Layout &layout,
                                    Type element) {
   Extent bytes = getElementCount(getShape(tensor)) * getElementBytes(element);
@@ -150,25 +114,32 @@ Placement ProgramBuilder::allocate(Value tensor, const Layout &layout,
           layout, element};
 }
 
-Placement ProgramBuilder::addWeights(Location loc, int64_t offset,
-                                     const Layout &layout, Type element) {
-  return {exec::WeightsOp::create(body, loc, body.getType<exec::BufferType>(),
-                                  offset),
-          layout, element};
-}
-
 /// Returns true for a constant bias or mask whose matrices are those of the
-/// scores. A CPU's attention reads it by keys.
+/// scores.
 static bool isScoreTable(Value weight) {
   Layout own = Layout::getDense(getShape(weight));
+  constexpr unsigned kQueryKeyValue = 3;
   SplatElementsAttr splat;
   return own.getRank() >= 2 && !matchPattern(weight, m_Constant(&splat)) &&
          allUses(weight, [&](OpOperand &use) {
            std::optional<Layout> view = getLayoutInRoot(use.get());
-           return isa<AttentionOp>(use.getOwner()) && !isFactor(use) && view &&
+           auto attention = dyn_cast<AttentionOp>(use.getOwner());
+           return attention && use.getOperandNumber() >= kQueryKeyValue &&
+                  view &&
                   view->getDimensions().take_back(2) ==
                       own.getDimensions().take_back(2);
          });
+}
+
+Placement ProgramBuilder::placeWeight(Value weight) {
+  auto [known, isNew] = constants.try_emplace(weight);
+  if (isNew) {
+    auto constant = exec::ConstantOp::create(
+        body, weight.getLoc(), body.getType<exec::BufferType>(), weight,
+        /*transposed=*/target.readsScoresByKey() && isScoreTable(weight));
+    known->second = {constant, constant.getLayout(), constant.getElementType()};
+  }
+  return known->second;
 }
 
 /// Views and weights are placed when first read, so that those which only feed
@@ -184,11 +155,7 @@ Placement ProgramBuilder::find(Value tensor) {
       tensor = tensor.getDefiningOp()->getOperand(0);
       continue;
     }
-    Type element = getElementTypeOrSelf(tensor);
-    auto [offset, layout] = !isForGPU() && isScoreTable(tensor)
-                                ? weights.addTransposed(tensor, element)
-                                : weights.add(tensor);
-    placements[tensor] = addWeights(tensor.getLoc(), offset, layout, element);
+    placements[tensor] = placeWeight(tensor);
   }
 
   Placement placement = placements[tensor];
@@ -202,58 +169,20 @@ Placement ProgramBuilder::find(Value tensor) {
   return placement;
 }
 
-Placement ProgramBuilder::copyDense(Value tensor, Type element) {
-  Placement dense =
-      allocate(tensor, Layout::getDense(getShape(tensor)), element);
-  copy(tensor, placements[tensor], dense);
-  return dense;
-}
-
 Placement ProgramBuilder::makeDense(Value tensor) {
-  Placement dense = copyDense(tensor, placements[tensor].element);
+  Placement dense = allocate(tensor, Layout::getDense(getShape(tensor)),
+                             placements[tensor].element);
+  copy(tensor, placements[tensor], dense);
   return placements[tensor] = dense;
 }
 
-/// Returns the input or the weight of a linear. Each block of a wide linear
-/// reads both, so they are brought into the products' form once.
-Placement ProgramBuilder::readForTensorCores(OpOperand &use) {
-  auto linear = cast<LinearOp>(use.getOwner());
-  Type factor = precision.getFactor();
-  Value tensor = use.get();
-  if (auto pack = tensor.getDefiningOp<PackOp>())
-    tensor = pack.getInput();
-  if (auto known = factors.find(tensor); known != factors.end())
-    return known->second;
-  if (use == linear.getWeightMutable() && isWeight(tensor)) {
-    auto [offset, layout] = weights.addTransposed(tensor, factor);
-    return factors[tensor] =
-               addWeights(tensor.getLoc(), offset, layout, factor);
-  }
-  Placement placement = find(tensor);
-  bool isWide =
-      getShape(linear.getInput()).back().getFactor() > GPU::kMaxLayerWidth;
-  if (canReadThrough(use, placement.layout) &&
-      (placement.element == factor || !isWide))
-    return placement;
-  return factors[tensor] = copyDense(tensor, factor);
-}
-
 Placement ProgramBuilder::read(OpOperand &use) {
-  if (isForGPU() && isa<LinearOp>(use.getOwner()) && isFactor(use))
-    return readForTensorCores(use);
+  // A linear's weight is a constant of its own even if it is a view, so that it
+  // can take the product's format at compile time.
   Value tensor = use.get();
-  if (TypeAttr factor = getPanelWidth(tensor)
-                            ? precision.choose(cast<LinearOp>(use.getOwner()))
-                            : nullptr) {
-    auto [known, isNew] = narrowPanels.try_emplace({tensor, factor});
-    if (isNew) {
-      auto [offset, layout] =
-          weights.addNarrowPanels(tensor, factor.getValue());
-      known->second =
-          addWeights(tensor.getLoc(), offset, layout, factor.getValue());
-    }
-    return known->second;
-  }
+  if (auto linear = dyn_cast<LinearOp>(use.getOwner());
+      linear && use == linear.getWeightMutable() && isWeight(tensor))
+    return placeWeight(tensor);
   Placement placement = find(tensor);
   return canReadThrough(use, placement.layout) ? placement : makeDense(tensor);
 }
@@ -283,15 +212,15 @@ std::optional<Placement> ProgramBuilder::placeInConcat(OpResult result) {
   std::optional<Layout> storage = view.invertPermutation(shape);
   if (!storage)
     return std::nullopt;
-  Placement target = getPart(*part.use_begin());
-  storage = storage->compose(target.layout);
+  Placement slot = getPart(*part.use_begin());
+  storage = storage->compose(slot.layout);
   // A tiled copy beats a kernel that scatters.
-  if (!storage || (isAccumulated(result) && !target.element.isF32()) ||
+  if (!storage || (isAccumulated(result) && !slot.element.isF32()) ||
       (storage->getRank() > 0 && storage->getDimensions().back().getRunLength(
                                      exec::kRowGroup) < exec::kRowGroup))
     return std::nullopt;
-  placements[part] = target;
-  return Placement{target.buffer, *storage, target.element};
+  placements[part] = slot;
+  return Placement{slot.buffer, *storage, slot.element};
 }
 
 Placement ProgramBuilder::write(OpResult result) {
@@ -302,7 +231,7 @@ Placement ProgramBuilder::write(OpResult result) {
   if (auto output = outputs.find(result); output != outputs.end())
     return placements[result] = output->second;
   return placements[result] =
-             allocate(result, getStorage(result), chooseStorageType(result));
+             allocate(result, getStorage(result), getElementTypeOrSelf(result));
 }
 
 void ProgramBuilder::map(Location loc, ArrayRef<Placement> inputs,
@@ -312,10 +241,10 @@ void ProgramBuilder::map(Location loc, ArrayRef<Placement> inputs,
   operands.push_back(result);
   auto layouts =
       llvm::map_to_vector<4>(operands, std::mem_fn(&Placement::layout));
-  regroupForMap(layouts);
+  exec::regroupForMap(layouts);
   auto kernel = dispatch<exec::MapOp>(
       loc, operands,
-      getLayoutsAttr(loc.getContext(), ArrayRef(layouts).drop_back()),
+      exec::getLayoutsAttr(loc.getContext(), ArrayRef(layouts).drop_back()),
       layouts.back());
   OpBuilder builder(loc.getContext());
   buildScalarRegion(builder, loc, kernel.getBody(), elementTypes,
@@ -334,6 +263,16 @@ void ProgramBuilder::finish() {
       copy(returned, find(returned),
            {buffer, Layout::getDense(getShape(returned)),
             getElementTypeOrSelf(returned)});
-  if (ElementsAttr bytes = weights.evaluate())
-    program.setWeightsAttr(bytes);
+  for (auto &[kernel, types] : storageTypes)
+    if (types != kernel.getValueTypes())
+      kernel.setStorageAttr(body.getTypeArrayAttr(types));
+
+  // Going backward, an op is needed once a user of it has moved.
+  Block *block = program.getBody();
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (llvm::any_of(op.getUsers(), [&](Operation *user) {
+          return user->getBlock() == block;
+        }))
+      op.moveBefore(block, block->begin());
 }

@@ -3,9 +3,6 @@
 #ifndef VITATTN_LIB_CONVERSION_VITATTNTOEXEC_PROGRAMBUILDER_H
 #define VITATTN_LIB_CONVERSION_VITATTNTOEXEC_PROGRAMBUILDER_H
 
-#include "Precision.h"
-#include "WeightBlob.h"
-
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -16,7 +13,8 @@ namespace mlir::vitattn {
 struct Placement {
   Value buffer;
   Layout layout;
-  /// The type in memory, which on a GPU may be narrower than the tensor's.
+  /// The type in memory, which differs from the tensor's where kernels
+  /// convert 16-bit floats.
   Type element;
 
   Placement broadcast(ArrayRef<Extent> shape) const {
@@ -29,15 +27,10 @@ struct Placement {
 /// without moving data where it can, and dispatches a copy where it cannot.
 class ProgramBuilder {
 public:
-  /// `gpu` is empty for a CPU.
-  ProgramBuilder(func::FuncOp function, StringRef gpu, Precision precision);
+  ProgramBuilder(func::FuncOp function, TargetAttrInterface target);
 
-  bool isForGPU() const {
-    return exec::ProgramOp(program).getGpu().has_value();
-  }
   /// Returns true for a cast that other kernels do as they load or store.
   bool absorbs(Operation *op) const;
-  const Precision &getPrecision() const { return precision; }
 
   /// Returns a placement of the operand that its op's kernel can read.
   Placement read(OpOperand &use);
@@ -52,9 +45,13 @@ public:
                   Attributes &&...attributes) {
     std::string name = addDispatch(loc, Kernel::getOperationName(), operands);
     OpBuilder builder(program);
-    return Kernel::create(builder, loc, name,
-                          std::forward<Attributes>(attributes)...,
-                          getStorageAttr(operands), exec::ScheduleAttr());
+    auto kernel = Kernel::create(builder, loc, name,
+                                 std::forward<Attributes>(attributes)...,
+                                 /*storage=*/nullptr, /*schedule=*/nullptr);
+    storageTypes.emplace_back(
+        kernel,
+        llvm::map_to_vector(operands, std::mem_fn(&Placement::element)));
+    return kernel;
   }
 
   /// Dispatches a kernel that computes `result` from `inputs` of its shape, by
@@ -65,14 +62,14 @@ public:
   /// Dispatches a copy of `tensor` from one placement to another.
   void copy(Value tensor, const Placement &from, const Placement &to);
 
-  /// Fills the outputs that no kernel wrote in place, and the weights.
+  /// Fills the outputs that no kernel wrote in place, and moves the weights
+  /// into the program.
   void finish();
 
 private:
   /// Returns the new kernel's name.
   std::string addDispatch(Location loc, StringRef kind,
                           ArrayRef<Placement> operands);
-  ArrayAttr getStorageAttr(ArrayRef<Placement> operands);
   /// Pairs each returned tensor with the caller's buffer for it.
   auto getOutputs() {
     return llvm::zip_equal(
@@ -81,36 +78,28 @@ private:
   }
   void claimOutputs();
   std::optional<Placement> placeInConcat(OpResult result);
-  Type chooseStorageType(Value tensor) const;
   Placement allocate(Value tensor, const Layout &layout, Type element);
-  Placement addWeights(Location loc, int64_t offset, const Layout &layout,
-                       Type element);
-  Placement readForTensorCores(OpOperand &use);
+  Placement placeWeight(Value weight);
   Placement find(Value tensor);
-  /// Copies a tensor that has a placement to a row-major buffer.
-  Placement copyDense(Value tensor, Type element);
-  /// The same, and later readers get the copy.
+  /// Copies a placed tensor to a row-major buffer, which later readers get.
   Placement makeDense(Value tensor);
 
   func::FuncOp function;
   exec::ProgramOp program;
   OpBuilder body;
-  WeightBlob weights;
+  TargetAttrInterface target;
   DenseMap<Value, Placement> placements;
-  /// The forms of linears' operands that a GPU's products read.
-  DenseMap<Value, Placement> factors;
-  /// A CPU's packed weights, in each format that a linear reads them in.
-  DenseMap<std::pair<Value, TypeAttr>, Placement> narrowPanels;
+  /// The weights that have a buffer of their own.
+  DenseMap<Value, Placement> constants;
+  /// Each kernel, and the types in its buffers.
+  SmallVector<std::pair<exec::KernelOpInterface, SmallVector<Type>>, 0>
+      storageTypes;
   /// The results that are stored directly in an output buffer, and the tensors
   /// that are returned so.
   DenseMap<Value, Placement> outputs;
   DenseMap<Value, Value> returnedInPlace;
-  Precision precision;
   llvm::StringMap<int> kernelCounts;
 };
-
-/// Returns layouts as an attribute.
-ArrayAttr getLayoutsAttr(MLIRContext *context, ArrayRef<Layout> layouts);
 
 } // namespace mlir::vitattn
 

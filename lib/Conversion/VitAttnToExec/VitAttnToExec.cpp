@@ -52,7 +52,7 @@ public:
     SmallVector<Layout> layouts;
     for (OpOperand &use : uses)
       layouts.push_back(add(program.read(use).broadcast(shape)));
-    return getLayoutsAttr(context, layouts);
+    return exec::getLayoutsAttr(context, layouts);
   }
 
   ArrayRef<Placement> get() const { return placements; }
@@ -68,6 +68,15 @@ static Shape getBatchShape(Value matrices) {
   return Shape(ArrayRef<Extent>(getShape(matrices)).drop_back(2));
 }
 
+/// Returns true for a convolution of an image, as opposed to one of features or
+/// a merge of heads.
+static bool readsPatches(LinearOp op) {
+  std::optional<Layout> view = getLayoutInRoot(op.getInput());
+  return view && view->getDimensions().back().isSplit() &&
+         !isa_and_present<AttentionOp, LayerNormOp, LinearOp, MatmulOp>(
+             getViewRoot(op.getInput()).getDefiningOp());
+}
+
 static void lower(ProgramBuilder &program, LinearOp op) {
   KernelOperands operands(program, {});
   Layout lhs = operands.add(program.read(op.getInputMutable()));
@@ -79,11 +88,9 @@ static void lower(ProgramBuilder &program, LinearOp op) {
   Layout result = operands.add(program.write(op->getResult(0)));
   auto kernel = program.dispatch<exec::MatmulOp>(
       op.getLoc(), operands.get(), lhs, rhs, extras, result,
-      program.isForGPU() ? nullptr
-                         : dyn_cast_if_present<PackedAttr>(
-                               op.getWeight().getType().getEncoding()),
-      /*narrow_lhs=*/false, /*narrows_to=*/TypeAttr(),
-      program.getPrecision().choose(op), exec::TilingAttr());
+      dyn_cast_if_present<PackedAttr>(op.getWeight().getType().getEncoding()),
+      /*linear=*/true, readsPatches(op), exec::FormatAttr(),
+      exec::GPUTilingAttr());
 
   OpBuilder builder(op.getContext());
   auto build = [&](ValueRange arguments) {
@@ -109,9 +116,9 @@ static void lower(ProgramBuilder &program, MatmulOp op) {
   program.dispatch<exec::MatmulOp>(
       op.getLoc(), operands.get(), lhs,
       op.getTransposeRhs() ? rhs.transposeMatrices() : rhs,
-      getLayoutsAttr(op.getContext(), {}), result, PackedAttr(),
-      /*narrow_lhs=*/false, /*narrows_to=*/TypeAttr(),
-      program.getPrecision().choose(op), exec::TilingAttr());
+      exec::getLayoutsAttr(op.getContext(), {}), result, PackedAttr(),
+      /*linear=*/false, /*reads_patches=*/false, exec::FormatAttr(),
+      exec::GPUTilingAttr());
 }
 
 static void lower(ProgramBuilder &program, AttentionOp op) {
@@ -137,9 +144,9 @@ static void lower(ProgramBuilder &program, AttentionOp op) {
                matrices.getOffset()));
   }
   auto kernel = program.dispatch<exec::AttentionOp>(
-      op.getLoc(), operands.get(), query, key, value, extras, output, weights,
-      op.getScale(), op.getZeroNanRows(), heads,
-      program.getPrecision().choose(op), exec::TilingAttr());
+      op.getLoc(), operands.get(), query, key, value, extras,
+      /*quantized_heads=*/false, output, weights, op.getScale(),
+      op.getZeroNanRows(), heads, exec::FormatAttr(), exec::GPUTilingAttr());
   IRMapping mapping;
   op.getScores().cloneInto(&kernel.getBody(), mapping);
 }
@@ -166,7 +173,7 @@ static void lower(ProgramBuilder &program, LayerNormOp op) {
   Layout result = operands.add(program.write(op->getResult(0)));
   auto kernel = program.dispatch<exec::LayerNormOp>(
       op.getLoc(), operands.get(), input, extras, result, op.getEpsilon(),
-      op.getRms(), /*narrows_to=*/TypeAttr());
+      op.getRms());
   IRMapping mapping;
   op.getEpilogue().cloneInto(&kernel.getBody(), mapping);
 }
@@ -209,18 +216,17 @@ static void lowerPointwise(ProgramBuilder &program, Operation *op) {
 namespace {
 struct VitAttnToExecPass
     : vitattn::impl::VitAttnToExecPassBase<VitAttnToExecPass> {
-  using Base::Base;
   void runOnOperation() override {
     func::FuncOp function = getGraph(getOperation()).value_or(nullptr);
     if (!function || failed(verifyNamedGraph(function)))
       return signalPassFailure();
 
-    FailureOr<Precision> formats =
-        Precision::get(precision, cpu, !gpu.empty(), function.getLoc());
-    if (failed(formats))
+    FailureOr<TargetAttrInterface> target = getTarget(function);
+    if (failed(target))
       return signalPassFailure();
+    getOperation()->setAttr(kTargetAttrName, *target);
 
-    ProgramBuilder program(function, gpu, *formats);
+    ProgramBuilder program(function, *target);
     for (Operation *op : function.getOps<GraphOpInterface>()) {
       if (isa<ViewOpInterface>(op) || isWeight(op->getResult(0)) ||
           program.absorbs(op))

@@ -5,10 +5,10 @@
 // RUN:   | FileCheck %s --check-prefix=PREFERRED
 
 // A large product gets the largest tile, and a small one fills the GPU first.
-// CHECK: @matmul_0 {{.*}} #exec.tiling<warps = 8, tile = [128, 256, 64], stages = 4>
-// CHECK: @matmul_1 {{.*}} #exec.tiling<warps = 4, tile = [64, 32, 64],
+// CHECK: @matmul_0 {{.*}} #exec.gpu_tiling<warps = 8, tile = [128, 256, 64], stages = 4>
+// CHECK: @matmul_1 {{.*}} #exec.gpu_tiling<warps = 4, tile = [64, 32, 64],
 // 197 keys pad to 208, and their weights need only one sweep.
-// CHECK: @attention_0 {{.*}} #exec.tiling<warps = 4, tile = [64, 208, 64], stages = 1>
+// CHECK: @attention_0 {{.*}} #exec.gpu_tiling<warps = 4, tile = [64, 208, 64], stages = 1>
 
 // A preference counts only where it fits.
 // PREFERRED-COUNT-2: tile = [64, 96, 64], stages = 3>

@@ -4,8 +4,9 @@ import unittest
 from pathlib import Path
 
 import vitattn
-from attention_layer import AttentionLayer
-from layer_mlir import to_mlir
+
+from bench.attention_layer import AttentionLayer
+from bench.layer_mlir import to_mlir
 
 TUTORIAL = AttentionLayer(4, 16, 96, 8, weights=True, qkv_bias=False)
 raises = unittest.TestCase().assertRaisesRegex

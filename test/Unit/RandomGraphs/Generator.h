@@ -13,13 +13,13 @@
 #ifndef VITATTN_TEST_UNIT_RANDOMGRAPHS_GENERATOR_H
 #define VITATTN_TEST_UNIT_RANDOMGRAPHS_GENERATOR_H
 
-#include "../Harness.h"
+#include "Harness.h"
 
 namespace mlir::vitattn::test {
 
 class Generator {
 public:
-  /// With `isWide`, sizes reach those from which a CPU takes narrow formats.
+  /// With `isWide`, sizes reach those from which a CPU quantizes.
   Generator(Random &random, bool isWide, bool allowsF16);
   Example generate();
 

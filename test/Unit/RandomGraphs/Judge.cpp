@@ -15,7 +15,7 @@ using namespace mlir::vitattn::test;
 /// The deviation of an op's relative error in f32: a few roundings, or the 21
 /// bits that a GPU's products keep.
 static constexpr double kF32Error = 0x1p-22;
-/// The same for the shorter polynomial that narrow attention takes for exp.
+/// The same for the shorter polynomial that quantized attention takes for exp.
 static constexpr double kRoughExpError = 0x1p-14;
 /// Softmax drops weights below this, and integer formats coarsen such blocks.
 static constexpr double kLeastAccurate = 0x1p-100;

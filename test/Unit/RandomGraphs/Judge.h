@@ -11,7 +11,7 @@
 #ifndef VITATTN_TEST_UNIT_RANDOMGRAPHS_JUDGE_H
 #define VITATTN_TEST_UNIT_RANDOMGRAPHS_JUDGE_H
 
-#include "../Harness.h"
+#include "Harness.h"
 
 namespace mlir::vitattn::test {
 

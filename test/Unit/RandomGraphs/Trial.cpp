@@ -67,8 +67,8 @@ Trial Trial::draw(uint32_t seed) {
   Random random(seed);
   Mode mode = drawMode(random);
   std::string passes = random.oneIn(5) ? drawPasses(random) : "";
-  bool isNarrowCPU = mode.gpu.empty() && mode.precision != "f32";
-  Generator generator(random, /*isWide=*/isNarrowCPU || random.oneIn(6),
+  bool isQuantized = mode.gpu.empty() && mode.precision != "f32";
+  Generator generator(random, /*isWide=*/isQuantized || random.oneIn(6),
                       /*allowsF16=*/mode.cpu == "native");
   return {generator.generate(), mode, passes, {}};
 }

@@ -1,1 +1,9 @@
-vitattn_add_library(VitAttnExecDialect Exec.cpp Layer.cpp LINK VitAttnDialect)
+vitattn_add_library(VitAttnExecDialect
+  ExecDialect.cpp
+  Kernels.cpp
+  Layer.cpp
+  MapLayouts.cpp
+  Program.cpp
+  Targets.cpp
+  LINK VitAttnDialect VitAttnMachines
+)

@@ -114,11 +114,8 @@ int64_t LayerOp::getResultCount() { return getParts().attend.getResultCount(); }
 
 ExtentSum LayerOp::getFlops() {
   ExtentSum total;
-  for (auto kernel : getBody().getOps<KernelOpInterface>()) {
-    ExtentSum flops = kernel.getFlops();
-    for (const Extent &term : flops.getTerms())
-      total += term;
-  }
+  for (auto kernel : getBody().getOps<KernelOpInterface>())
+    total += kernel.getFlops();
   return total;
 }
 

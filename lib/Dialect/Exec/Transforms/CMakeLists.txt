@@ -1,10 +1,18 @@
 vitattn_add_library(VitAttnExecTransforms
-  FuseLayers.cpp
-  FuseNarrowing.cpp
+  CPU/AssignFormats.cpp
+  CPU/FuseQuantize.cpp
+  CPU/InsertQuantize.cpp
+  CPU/Schedule.cpp
+  CPU/Scheduler.cpp
+  EvaluateWeights.cpp
+  GPU/FuseLayers.cpp
+  GPU/StoreFactors.cpp
+  GPU/Tile.cpp
+  GPU/Tiler.cpp
   PlanMemory.cpp
-  Schedule.cpp
+  ProgramEditor.cpp
+  SetTarget.cpp
   ShareKernels.cpp
-  Tile.cpp
-  Tiler.cpp
-  LINK VitAttnMachines VitAttnExecDialect
+  LINK VitAttnCPUFormats VitAttnExecDialect VitAttnTransforms
 )
+target_include_directories(VitAttnExecTransforms PRIVATE .)

@@ -3,7 +3,7 @@
 // Buffers whose sizes have the same run-time factor form an arena. Within it,
 // sizes and offsets are constants times that factor, so one placement is right
 // for every call. The largest buffers go first, each into the lowest gap that
-// is free for its whole life.
+// is free for its whole life. A size of several terms is a factor of its own.
 //
 //===----------------------------------------------------------------------===//
 
@@ -33,7 +33,7 @@ struct Buffer {
 };
 
 struct Arena {
-  Extent unit;
+  ExtentSum unit;
   SmallVector<Buffer> buffers;
 };
 
@@ -110,14 +110,19 @@ static SmallVector<Arena> collectArenas(exec::ProgramOp program) {
 
   SmallVector<Arena> arenas;
   for (auto alloc : program.getOps<exec::AllocOp>()) {
-    Extent bytes = alloc.getBytes().getTerms().front();
-    Buffer buffer{alloc, int64_t(llvm::alignTo(bytes.getFactor(),
-                                               exec::kBufferAlignment))};
+    ExtentSum bytes = alloc.getBytes(), unit;
+    for (const Extent &term : bytes.getTerms())
+      unit += term.withFactor(
+          int64_t(llvm::alignTo(term.getFactor(), exec::kBufferAlignment)));
+    Buffer buffer{alloc, /*size=*/1};
+    if (Extent first = unit.getTerms().front(); unit == first) {
+      buffer.size = first.getFactor();
+      unit = first.withFactor(1);
+    }
     for (Operation *user : alloc->getUsers()) {
       buffer.firstUse = std::min(buffer.firstUse, positions[user]);
       buffer.lastUse = std::max(buffer.lastUse, positions[user]);
     }
-    Extent unit = bytes.withFactor(1);
     auto *arena = llvm::find_if(
         arenas, [&](const Arena &other) { return other.unit == unit; });
     if (arena == arenas.end())

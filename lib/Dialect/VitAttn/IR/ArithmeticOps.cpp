@@ -34,20 +34,20 @@ static LogicalResult verifyFusedRegion(Region &region, ValueRange extras) {
 // LinearOp
 //===----------------------------------------------------------------------===//
 
-FailureOr<Shapes> LinearOp::inferShapes(ShapeChecker &check) {
-  Shape shape = getShape(getInput()), weight = getShape(getWeight());
+FailureOr<Shape> LinearOp::inferShape(Adaptor op, ShapeChecker &check) {
+  Shape shape = getShape(op.getInput()), weight = getShape(op.getWeight());
   if (failed(check.rankAtLeast(shape, 1, "the input")) ||
       failed(check.equal(llvm::size(weight), 2, "the rank of the weight")) ||
       failed(check.equal(weight[0], shape.back(),
                          "the rows of the [in, out] weight")))
     return failure();
   shape.back() = weight[1];
-  if (getBias() &&
-      failed(check.equal(getShape(getBias()), Shape{weight[1]}, "the bias")))
+  if (op.getBias() &&
+      failed(check.equal(getShape(op.getBias()), Shape{weight[1]}, "the bias")))
     return failure();
-  if (failed(check.broadcastTo(getExtras(), shape, "each 'with' operand")))
+  if (failed(check.broadcastTo(op.getExtras(), shape, "each 'with' operand")))
     return failure();
-  return Shapes{shape};
+  return shape;
 }
 
 LogicalResult LinearOp::verifyRegions() {
@@ -58,19 +58,19 @@ LogicalResult LinearOp::verifyRegions() {
 // MatmulOp
 //===----------------------------------------------------------------------===//
 
-FailureOr<Shapes> MatmulOp::inferShapes(ShapeChecker &check) {
-  FailureOr<Shape> shape = inferBatchShape(check, getOperands());
+FailureOr<Shape> MatmulOp::inferShape(Adaptor op, ShapeChecker &check) {
+  FailureOr<Shape> shape = inferBatchShape(check, op.getOperands());
   if (failed(shape))
     return failure();
-  Shape lhs = getShape(getLhs()), rhs = getShape(getRhs());
+  Shape lhs = getShape(op.getLhs()), rhs = getShape(op.getRhs());
   Extent depth = rhs.end()[-2], columns = rhs.back();
-  if (getTransposeRhs())
+  if (op.getTransposeRhs())
     std::swap(depth, columns);
   if (failed(check.equal(depth, lhs.back(),
                          "the contracted dimension of the right operand")))
     return failure();
   shape->append({lhs.end()[-2], columns});
-  return Shapes{*shape};
+  return *shape;
 }
 
 /// Absorbs a transpose of the right operand's matrices.
@@ -93,8 +93,8 @@ LogicalResult MatmulOp::canonicalize(MatmulOp op, PatternRewriter &rewriter) {
 // ScaleOp
 //===----------------------------------------------------------------------===//
 
-FailureOr<Shapes> ScaleOp::inferShapes(ShapeChecker &) {
-  return Shapes{getShape(getInput())};
+FailureOr<Shape> ScaleOp::inferShape(Adaptor op, ShapeChecker &) {
+  return getShape(op.getInput());
 }
 
 std::optional<APFloat> vitattn::combineFactors(const APFloat &lhs,
@@ -120,34 +120,34 @@ OpFoldResult ScaleOp::fold(FoldAdaptor) {
 // RescaleOp
 //===----------------------------------------------------------------------===//
 
-FailureOr<Shapes> RescaleOp::inferShapes(ShapeChecker &check) {
-  Shape shape = getShape(getInput());
-  if (failed(check.broadcastTo(getFactors(), shape, "the factors")))
+FailureOr<Shape> RescaleOp::inferShape(Adaptor op, ShapeChecker &check) {
+  Shape shape = getShape(op.getInput());
+  if (failed(check.broadcastTo(op.getFactors(), shape, "the factors")))
     return failure();
-  return Shapes{shape};
+  return shape;
 }
 
 //===----------------------------------------------------------------------===//
 // SoftmaxOp
 //===----------------------------------------------------------------------===//
 
-FailureOr<Shapes> SoftmaxOp::inferShapes(ShapeChecker &check) {
-  Shape shape = getShape(getInput());
-  if (failed(check.axis(getAxis(), shape)))
+FailureOr<Shape> SoftmaxOp::inferShape(Adaptor op, ShapeChecker &check) {
+  Shape shape = getShape(op.getInput());
+  if (failed(check.axis(op.getAxis(), shape)))
     return failure();
-  return Shapes{shape};
+  return shape;
 }
 
 //===----------------------------------------------------------------------===//
 // LayerNormOp
 //===----------------------------------------------------------------------===//
 
-FailureOr<Shapes> LayerNormOp::inferShapes(ShapeChecker &check) {
-  Shape shape = getShape(getInput());
+FailureOr<Shape> LayerNormOp::inferShape(Adaptor op, ShapeChecker &check) {
+  Shape shape = getShape(op.getInput());
   if (failed(check.rankAtLeast(shape, 1, "the input")) ||
-      failed(check.broadcastTo(getExtras(), shape, "each 'with' operand")))
+      failed(check.broadcastTo(op.getExtras(), shape, "each 'with' operand")))
     return failure();
-  return Shapes{shape};
+  return shape;
 }
 
 LogicalResult LayerNormOp::verifyRegions() {
@@ -158,12 +158,12 @@ LogicalResult LayerNormOp::verifyRegions() {
 // ReduceOp
 //===----------------------------------------------------------------------===//
 
-FailureOr<Shapes> ReduceOp::inferShapes(ShapeChecker &check) {
-  Shape shape = getShape(getInput());
-  if (failed(check.axis(getAxis(), shape)))
+FailureOr<Shape> ReduceOp::inferShape(Adaptor op, ShapeChecker &check) {
+  Shape shape = getShape(op.getInput());
+  if (failed(check.axis(op.getAxis(), shape)))
     return failure();
-  shape[normalizeAxis(getAxis(), getInput())] = 1;
-  return Shapes{shape};
+  shape[normalizeAxis(op.getAxis(), op.getInput())] = 1;
+  return shape;
 }
 
 //===----------------------------------------------------------------------===//

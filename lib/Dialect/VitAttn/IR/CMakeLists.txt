@@ -6,5 +6,6 @@ vitattn_add_library(VitAttnDialect
   MovementOps.cpp
   ScalarRegion.cpp
   ShapeChecker.cpp
+  Target.cpp
   VitAttnDialect.cpp
 )

@@ -138,6 +138,29 @@ ExtentSum &ExtentSum::operator+=(const Extent &term) {
   return *this;
 }
 
+ExtentSum &ExtentSum::operator+=(const ExtentSum &other) {
+  for (const Extent &term : other.terms)
+    *this += term;
+  return *this;
+}
+
+ExtentSum ExtentSum::operator*(const Extent &factor) const {
+  ExtentSum product;
+  for (const Extent &term : terms)
+    product += term * factor;
+  return product;
+}
+
+ExtentSum vitattn::getSizeOfParts(const Extent &length, int64_t partLength,
+                                  int64_t partSize) {
+  int64_t factor = length.getFactor();
+  if (length.isConstant() || factor % partLength == 0)
+    return length.withFactor(llvm::divideCeilSigned(factor, partLength)) *
+           partSize;
+  ExtentSum bound = length * llvm::divideCeilSigned(partSize, partLength);
+  return bound += Extent(partSize);
+}
+
 ExtentSum &ExtentSum::operator-=(const Extent &term) {
   return *this += term * -1;
 }

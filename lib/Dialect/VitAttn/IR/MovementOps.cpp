@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <ranges>
@@ -57,6 +58,24 @@ bool vitattn::isWeight(Value tensor) {
     }
   }
   return true;
+}
+
+static bool isSplat(Value weight) {
+  SplatElementsAttr splat;
+  return matchPattern(weight, m_Constant(&splat));
+}
+
+Layout vitattn::getStoredLayout(Value weight) {
+  Shape shape = getShape(weight);
+  return isSplat(weight) ? Layout().broadcast(shape) : Layout::getDense(shape);
+}
+
+int64_t vitattn::getStoredBytes(Value weight) {
+  Shape shape = getShape(weight);
+  if (int64_t width = getPanelWidth(weight))
+    shape.back() = int64_t(llvm::alignTo(shape.back().getFactor(), width));
+  int64_t count = isSplat(weight) ? 1 : getElementCount(shape).getFactor();
+  return count * getElementBytes(getElementTypeOrSelf(weight));
 }
 
 std::optional<ArrayRef<char>> vitattn::getRawData(Value constant) {
@@ -149,14 +168,14 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor) {
 // TransposeOp
 //===----------------------------------------------------------------------===//
 
-FailureOr<Shapes> TransposeOp::inferShapes(ShapeChecker &check) {
-  Shape input = getShape(getInput());
-  if (!std::ranges::is_permutation(getPerm(),
+FailureOr<Shape> TransposeOp::inferShape(Adaptor op, ShapeChecker &check) {
+  Shape input = getShape(op.getInput());
+  if (!std::ranges::is_permutation(op.getPerm(),
                                    std::views::iota(0, int(input.size()))))
     return check.expected("'perm'")
            << "list each of the input's " << input.size()
-           << " axes once, but got [" << getPerm() << "]";
-  return Shapes{Shape(applyPermutation(ArrayRef(input), getPerm()))};
+           << " axes once, but got [" << op.getPerm() << "]";
+  return Shape(applyPermutation(ArrayRef(input), op.getPerm()));
 }
 
 Layout TransposeOp::getResultLayout(unsigned) {
@@ -262,20 +281,13 @@ OpFoldResult BroadcastOp::fold(FoldAdaptor) { return foldIfTypeIsKept(*this); }
 // ViewOp
 //===----------------------------------------------------------------------===//
 
-void ViewOp::build(OpBuilder &builder, OperationState &state, Value input,
-                   const Layout &layout) {
-  build(builder, state,
-        getTensorType(layout.getShape(), getElementTypeOrSelf(input)), input,
-        layout);
-}
-
-FailureOr<Shapes> ViewOp::inferShapes(ShapeChecker &check) {
-  Extent count = getElementCount(getShape(getInput()));
-  if (!getLayout().fitsIn(count))
+FailureOr<Shape> ViewOp::inferShape(Adaptor op, ShapeChecker &check) {
+  Extent count = getElementCount(getShape(op.getInput()));
+  if (!op.getLayout().fitsIn(count))
     return check.expected("the layout")
            << "stay within the input's " << count.str() << " elements, but got "
-           << getLayoutAttr();
-  return Shapes{getLayout().getShape()};
+           << op.getLayoutAttr();
+  return op.getLayout().getShape();
 }
 
 Layout ViewOp::getResultLayout(unsigned) { return getLayout(); }
@@ -297,12 +309,12 @@ OpFoldResult ViewOp::fold(FoldAdaptor) {
 // ConcatOp
 //===----------------------------------------------------------------------===//
 
-FailureOr<Shapes> ConcatOp::inferShapes(ShapeChecker &check) {
-  Shape shape = getShape(getInputs().front());
-  if (failed(check.axis(getAxis(), shape)))
+FailureOr<Shape> ConcatOp::inferShape(Adaptor op, ShapeChecker &check) {
+  Shape shape = getShape(op.getInputs().front());
+  if (failed(check.axis(op.getAxis(), shape)))
     return failure();
-  int64_t axis = normalizeAxis(getAxis(), getInputs().front()), total = 0;
-  for (auto [index, input] : llvm::enumerate(getInputs())) {
+  int64_t axis = normalizeAxis(op.getAxis(), op.getInputs().front()), total = 0;
+  for (auto [index, input] : llvm::enumerate(op.getInputs())) {
     Shape actual = getShape(input);
     if (actual.size() == shape.size())
       shape[axis] = actual[axis];
@@ -312,7 +324,7 @@ FailureOr<Shapes> ConcatOp::inferShapes(ShapeChecker &check) {
     total += shape[axis].getFactor();
   }
   shape[axis] = total;
-  return Shapes{shape};
+  return shape;
 }
 
 OpFoldResult ConcatOp::fold(FoldAdaptor) {

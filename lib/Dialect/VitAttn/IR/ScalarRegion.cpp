@@ -93,8 +93,12 @@ static bool isCast(Operation *op) {
   return cast && cast.getIn() == body.getArgument(0);
 }
 
-bool vitattn::isWidening(Operation *op) { return isCast<arith::ExtFOp>(op); }
-bool vitattn::isNarrowing(Operation *op) { return isCast<arith::TruncFOp>(op); }
+bool vitattn::isCastFromHalf(Operation *op) {
+  return isCast<arith::ExtFOp>(op);
+}
+bool vitattn::isCastToHalf(Operation *op) {
+  return isCast<arith::TruncFOp>(op);
+}
 
 Value vitattn::getRoundedValue(Value scalar) {
   auto widen = scalar.getDefiningOp<arith::ExtFOp>();

@@ -4,6 +4,7 @@
 
 #include "vitattn/Dialect/VitAttn/IR/VitAttn.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -119,6 +120,22 @@ LogicalResult ShapeChecker::broadcastTo(ValueRange tensors,
                             << ", but got " << toString(actual);
   }
   return success();
+}
+
+LogicalResult
+vitattn::inferResultType(std::optional<Location> loc, ValueRange operands,
+                         SmallVectorImpl<Type> &types,
+                         function_ref<FailureOr<Shape>(ShapeChecker &)> rule) {
+  if (operands.empty() ||
+      !llvm::all_of(operands.getTypes(), llvm::IsaPred<RankedTensorType>))
+    return emitOptionalError(loc, "expected ranked tensors as operands");
+  ShapeChecker check(
+      [&] { return loc ? emitError(*loc) : InFlightDiagnostic(); });
+  FailureOr<Shape> shape = rule(check);
+  if (succeeded(shape))
+    types.push_back(
+        getTensorType(*shape, getElementTypeOrSelf(operands.front())));
+  return shape;
 }
 
 LogicalResult

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -141,6 +142,12 @@ static constexpr StringLiteral kStorage = "vitattn.storage";
 
 LogicalResult VitAttnDialect::verifyOperationAttribute(Operation *op,
                                                        NamedAttribute named) {
+  if (named.getName() == kTargetAttrName) {
+    if (isa<ModuleOp>(op) && isa<TargetAttrInterface>(named.getValue()))
+      return success();
+    return op->emitOpError() << "expected '" << kTargetAttrName
+                             << "' on a module, as an #exec.cpu or #exec.gpu";
+  }
   if (named.getName() != kStorage)
     return op->emitOpError() << "has unknown attribute " << named.getName();
   auto layouts = dyn_cast<ArrayAttr>(named.getValue());

@@ -107,12 +107,13 @@ struct AssignLayoutsPass
     : vitattn::impl::AssignLayoutsPassBase<AssignLayoutsPass> {
   using Base::Base;
   void runOnOperation() override {
-    if (failed(verifyNamedGraph(getOperation())))
+    FailureOr<TargetAttrInterface> target = getTarget(getOperation());
+    if (failed(target) || failed(verifyNamedGraph(getOperation())))
       return signalPassFailure();
     for (auto op : getOperation().getOps<GraphOpInterface>())
       if (!isa<ViewOpInterface, ConcatOp>(*op) && !isWeight(op->getResult(0)))
         for (OpResult result : op->getResults())
-          assignStorage(result, groupHeads);
+          assignStorage(result, groupHeads && target->prefersGroupedHeads());
   }
 };
 } // namespace

@@ -2,6 +2,7 @@ vitattn_add_library(VitAttnTransforms
   AddAttentionMaps.cpp
   AssignLayouts.cpp
   AttentionSites.cpp
+  Channels.cpp
   ComposeViews.cpp
   Decompose.cpp
   DropMasks.cpp
@@ -20,7 +21,7 @@ vitattn_add_library(VitAttnTransforms
   NarrowWeights.cpp
   PackWeights.cpp
   Rewriting.cpp
-  WeightValues.cpp
+  WeightEvaluator.cpp
   WidenFloats.cpp
-  LINK VitAttnMachines VitAttnDialect
+  LINK VitAttnDialect
 )

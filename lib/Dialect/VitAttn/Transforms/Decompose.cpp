@@ -73,15 +73,18 @@ namespace {
 struct DecomposePass : vitattn::impl::DecomposePassBase<DecomposePass> {
   using Base::Base;
   void runOnOperation() override {
-    if (failed(verifyNamedGraph(getOperation())))
+    FailureOr<TargetAttrInterface> target = getTarget(getOperation());
+    if (failed(target) || failed(verifyNamedGraph(getOperation())))
       return signalPassFailure();
+    std::optional<int64_t> limit =
+        onlyUnsupported ? target->getMaxHeadSize() : headsAbove.getValue();
     for (AttentionOp op :
          llvm::make_early_inc_range(getOperation().getOps<AttentionOp>())) {
       IRRewriter rewriter(op);
-      if (op.hasHeadsAbove(headsAbove))
+      if (limit && op.hasHeadsAbove(*limit))
         decomposeAttention(op, rewriter);
     }
-    if (headsAbove > 0)
+    if (limit != 0)
       return;
     RewritePatternSet patterns(&getContext());
     patterns.add(decomposeEpilogue<LinearOp>)

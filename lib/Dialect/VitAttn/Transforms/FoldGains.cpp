@@ -12,8 +12,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Channels.h"
 #include "Rewriting.h"
-#include "WeightValues.h"
 
 #include "vitattn/Dialect/VitAttn/IR/GraphBuilder.h"
 
@@ -87,8 +87,8 @@ static void rescaleWeight(LinearOp op, ArrayRef<float> gain,
   if (isIdentity(gain))
     return;
   GraphBuilder b(op.getLoc(), op);
-  op.getWeightMutable().assign(RescaleOp::create(
-      b, op.getWeight().getType(), op.getWeight(), b.constant(shape, gain)));
+  op.getWeightMutable().assign(
+      RescaleOp::create(b, op.getWeight(), b.constant(shape, gain)));
 }
 
 /// Returns true if `use` is a linear's input, made of whole rows of `norm`.
@@ -173,8 +173,12 @@ namespace {
 struct FoldGainsPass : vitattn::impl::FoldGainsPassBase<FoldGainsPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (failed(verifyNamedGraph(function)))
+    FailureOr<TargetAttrInterface> target = getTarget(function);
+    if (failed(target) || failed(verifyNamedGraph(function)))
       return signalPassFailure();
+    // Small gains would take the weights out of f16's range.
+    if (target->getPrecision() == "f16")
+      return;
     llvm::for_each(function.getOps<LayerNormOp>(), foldIntoUsers);
     llvm::for_each(function.getOps<LinearOp>(), foldOwnEpilogue);
   }

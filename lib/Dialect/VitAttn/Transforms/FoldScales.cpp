@@ -42,8 +42,7 @@ static ScaleOp takeScale(PatternRewriter &rewriter, OpOperand &operand) {
 }
 
 static ScaleOp cloneScale(OpBuilder &builder, ScaleOp scale, Value input) {
-  return ScaleOp::create(builder, scale.getLoc(), input.getType(), input,
-                         scale.getFactorAttr());
+  return ScaleOp::create(builder, scale.getLoc(), input, scale.getFactorAttr());
 }
 
 /// matmul(scale(a), b) -> scale(matmul(a, b)), and likewise for b.

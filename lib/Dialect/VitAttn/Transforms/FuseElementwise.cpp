@@ -24,7 +24,7 @@ static bool shouldJoin(Value tensor, Operation *consumer) {
       isWeight(tensor))
     return false;
   // An epilogue yields f32, so the rounding would keep the rest out of one.
-  if (isNarrowing(consumer))
+  if (isCastToHalf(consumer))
     return false;
   // Attention applies the scale of its scores for less.
   if (isa<ScaleOp>(producer) &&

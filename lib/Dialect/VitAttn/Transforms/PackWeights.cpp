@@ -7,8 +7,6 @@
 
 #include "Rewriting.h"
 
-#include "vitattn/Target/CPU.h"
-
 namespace mlir::vitattn {
 #define GEN_PASS_DEF_PACKWEIGHTSPASS
 #include "vitattn/Dialect/VitAttn/Transforms/Passes.h.inc"
@@ -22,7 +20,7 @@ struct PackWeightsPass : vitattn::impl::PackWeightsPassBase<PackWeightsPass> {
   using Base::Base;
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    FailureOr<CPU> target = CPU::get(cpu, function.getLoc());
+    FailureOr<TargetAttrInterface> target = getTarget(function, cpu);
     if (failed(target) || failed(verifyNamedGraph(function)))
       return signalPassFailure();
 
@@ -31,8 +29,8 @@ struct PackWeightsPass : vitattn::impl::PackWeightsPassBase<PackWeightsPass> {
       TypedValue<RankedTensorType> weight = op.getWeight();
       if (!isWeight(weight))
         continue;
-      int64_t width = target->getTileColumns(weight.getType().getDimSize(1));
-      if (getPanelWidth(weight) == width)
+      int64_t width = target->getPanelWidth(weight.getType().getDimSize(1));
+      if (width == 0 || getPanelWidth(weight) == width)
         continue;
       // A stored graph may have been packed for another CPU.
       if (auto pack = weight.getDefiningOp<PackOp>())

@@ -8,13 +8,19 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/SymbolTable.h"
 
-#include "vitattn/Dialect/Exec/IR/ExecDialect.h.inc"
+namespace mlir::vitattn {
+struct CPU;
+struct GPU;
+} // namespace mlir::vitattn
 
-#define GET_TYPEDEF_CLASSES
-#include "vitattn/Dialect/Exec/IR/ExecTypes.h.inc"
+#include "vitattn/Dialect/Exec/IR/ExecDialect.h.inc"
+#include "vitattn/Dialect/Exec/IR/ExecEnums.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "vitattn/Dialect/Exec/IR/ExecAttrs.h.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "vitattn/Dialect/Exec/IR/ExecTypes.h.inc"
 
 #include "vitattn/Dialect/Exec/IR/ExecInterfaces.h.inc"
 
@@ -37,24 +43,35 @@ inline constexpr int64_t kBufferAlignment = 64;
 /// them in registers.
 inline constexpr int64_t kRowGroup = 4;
 
-/// Returns the type that a kernel's factors are rounded to, by default f32.
-Type getFactorType(Operation *kernel);
+/// On a module that was lowered for a CPU: the bytes of workspace that each
+/// thread needs for itself.
+inline constexpr StringLiteral kScratchAttrName = "exec.scratch_bytes";
 
-/// Returns the format that a CPU's kernel stores its result in, by default f32.
-Type getResultFormat(Operation *kernel);
+/// Returns the format that a kernel's factors are rounded to, by default f32.
+FormatAttr getFactorFormat(Operation *kernel);
+inline Type getFactorType(Operation *kernel) {
+  return getFactorFormat(kernel).getEntry();
+}
+
+/// Returns the format that a kernel stores its last result in, or null.
+FormatAttr getResultFormat(KernelOpInterface kernel);
 
 /// Returns how many columns a kernel's tasks come in multiples of: whole tiles,
 /// and whole blocks of its result's format.
-int64_t getColumnUnit(Operation *kernel, int64_t tileColumns);
+int64_t getColumnUnit(KernelOpInterface kernel, int64_t tileColumns);
 
-/// Returns true if a CPU's kernel has a step before it that converts factors.
-bool hasNarrowingStep(Operation *kernel);
+ArrayAttr getLayoutsAttr(MLIRContext *context, ArrayRef<Layout> layouts);
 
 /// Checks a kernel's `storage` attribute against its value types.
 LogicalResult verifyStorage(KernelOpInterface kernel);
 
 /// Returns the module's one program, or reports that there is not one.
 FailureOr<ProgramOp> getProgram(ModuleOp module);
+
+/// Return the module's target, or report that it is of the other kind. The name
+/// of a `cpu` first replaces the module's machine.
+FailureOr<CPU> getTargetCPU(ModuleOp module, StringRef cpu = "");
+FailureOr<GPU> getTargetGPU(ModuleOp module);
 
 } // namespace mlir::vitattn::exec
 

@@ -18,8 +18,10 @@ def Exec_KernelOpInterface : OpInterface<"KernelOpInterface"> {
       "Returns the type in which the kernel sees each buffer's elements.",
       "::llvm::SmallVector<::mlir::Type>", "getValueTypes">,
     InterfaceMethod<
-      "Returns the types in memory, or null if they are the same.",
+      "Returns the types or formats in memory, or null if they are the same.",
       "::mlir::ArrayAttr", "getStorageAttr">,
+    InterfaceMethod<
+      "Sets those.", "void", "setStorageAttr", (ins "::mlir::ArrayAttr":$storage)>,
     InterfaceMethod<
       "Returns how many of the last buffers the kernel writes.",
       "int64_t", "getResultCount", (ins), "", "return 1;">,
@@ -28,15 +30,20 @@ def Exec_KernelOpInterface : OpInterface<"KernelOpInterface"> {
       "::mlir::vitattn::ExtentSum", "getFlops", (ins), "", "return {};">,
     InterfaceMethod<
       "Returns the schedule, which is null before `--vitattn-schedule`.",
-      "::mlir::vitattn::exec::ScheduleAttr", "getScheduleAttr">,
+      "::mlir::vitattn::exec::CPUScheduleAttr", "getScheduleAttr">,
     InterfaceMethod<
       "Sets the schedule.",
       "void", "setScheduleAttr",
-      (ins "::mlir::vitattn::exec::ScheduleAttr":$schedule)>
+      (ins "::mlir::vitattn::exec::CPUScheduleAttr":$schedule)>
   ];
   let extraClassDeclaration = [{
     /// Returns the type of each buffer's elements in memory.
     ::llvm::SmallVector<::mlir::Type> getStorageTypes();
+    /// Returns a type attribute or a format for each buffer.
+    ::llvm::SmallVector<::mlir::Attribute> getStorages();
+    /// Returns a buffer's format, or null if it is plain.
+    FormatAttr getStorageFormat(size_t index);
+    void setStorageFormat(size_t index, FormatAttr format);
   }];
 }
 

@@ -4,95 +4,8 @@
 #define VITATTN_DIALECT_EXEC_IR_EXECOPS_TD
 
 include "mlir/IR/SymbolInterfaces.td"
+include "vitattn/Dialect/Exec/IR/ExecBase.td"
 include "vitattn/Dialect/Exec/IR/ExecInterfaces.td"
-include "vitattn/Dialect/VitAttn/IR/VitAttnBase.td"
-
-def Exec_Dialect : Dialect {
-  let name = "exec";
-  let cppNamespace = "::mlir::vitattn::exec";
-  let summary = "A model as kernels, dispatches and buffers";
-  let description = [{
-    The stage between the tensor graph and machine code. Tensors have become
-    buffers, and each kernel knows where in its buffers every element lies.
-
-    Every kernel sees its operands as batches of matrices, so each layout has
-    three dimensions: batch, rows and columns. Higher ranks and views survive as
-    split dimensions, and broadcasts as strides of 0.
-
-    A GPU's kernel may have a `storage` attribute, with each buffer's element
-    type in memory. It converts between 16-bit floats there and f32 in
-    registers. A `precision` is the type that a product's factors are rounded
-    to. On a CPU, integers come in blocks with an f32 scale for each, and `i7`
-    is bytes whose sums fit in 16 bits. A kernel with `narrows_to` stores its
-    result in such a format, for matmuls that have `narrow_lhs`. Any other
-    kernel first converts its factors in a step of its own.
-
-    This dialect is internal to the compiler and may change in any release.
-  }];
-  let dependentDialects = ["::mlir::vitattn::VitAttnDialect"];
-  let useDefaultAttributePrinterParser = 1;
-  let useDefaultTypePrinterParser = 1;
-}
-
-def Exec_Buffer : TypeDef<Exec_Dialect, "Buffer"> {
-  let mnemonic = "buffer";
-  let summary = "A range of memory";
-  let description = [{
-    It has no shape or element type; the kernels that use it supply both.
-  }];
-}
-
-def Exec_ScheduleAttr : AttrDef<Exec_Dialect, "Schedule"> {
-  let mnemonic = "schedule";
-  let summary = "How a CPU's kernel is cut into tasks and register tiles";
-  let description = [{
-    A vector holds `lanes` adjacent columns. A register tile is `tile` rows by
-    columns, and one task covers `task` rows by columns of one batch entry.
-
-    For attention the matrix is the transposed scores: rows are keys and
-    columns are queries. Its tasks cover all keys, `task` rows at a time.
-
-    ```mlir
-    #exec.schedule<lanes = 8, tile = [6, 16], task = [102, 48]>
-    ```
-  }];
-  let parameters = (ins
-    "int64_t":$lanes,
-    "int64_t":$tileRows, "int64_t":$tileColumns,
-    "int64_t":$taskRows, "int64_t":$taskColumns);
-  let assemblyFormat = [{
-    `<` `lanes` `=` $lanes
-    `,` `tile` `=` ` ` `[` $tileRows `,` $tileColumns `]`
-    `,` `task` `=` ` ` `[` $taskRows `,` $taskColumns `]` `>`
-  }];
-  let genVerifyDecl = 1;
-}
-
-def Exec_TilingAttr : AttrDef<Exec_Dialect, "Tiling"> {
-  let mnemonic = "tiling";
-  let summary = "How a GPU's product is cut into thread blocks";
-  let description = [{
-    A block of `warps` computes `tile` rows by columns of the result, and takes
-    the tile's third number of the depth in each step. Shared memory holds the
-    operands of `stages` steps. Each warp owns strips of 16 whole rows.
-
-    For attention the matrix is the scores: a block keeps its queries, and each
-    step brings the next columns of keys. The depth is the padded head size.
-
-    ```mlir
-    #exec.tiling<warps = 8, tile = [128, 256, 64], stages = 4>
-    ```
-  }];
-  let parameters = (ins
-    "int64_t":$warps, "int64_t":$rows, "int64_t":$columns, "int64_t":$depth,
-    "int64_t":$stages);
-  let assemblyFormat = [{
-    `<` `warps` `=` $warps
-    `,` `tile` `=` ` ` `[` $rows `,` $columns `,` $depth `]`
-    `,` `stages` `=` $stages `>`
-  }];
-  let genVerifyDecl = 1;
-}
 
 class Exec_Op<string mnemonic, list<Trait> traits = []>
     : Op<Exec_Dialect, mnemonic, traits>;
@@ -103,7 +16,8 @@ class Exec_Op<string mnemonic, list<Trait> traits = []>
 
 def Exec_LayoutsAttr : TypedArrayAttrBase<VitAttn_LayoutAttr, "layouts">;
 
-def Exec_FactorAttr : TypeAttrOf<AnyTypeOf<[BF16, F16, I16, I8, I<7>]>>;
+def Exec_StorageAttr
+    : TypedArrayAttrBase<AnyAttrOf<[TypeAttr, Exec_FormatAttr]>, "types or formats">;
 
 class Exec_KernelOp<string mnemonic, dag attributes, list<string> methods = [],
                     list<Trait> traits = []>
@@ -112,8 +26,8 @@ class Exec_KernelOp<string mnemonic, dag attributes, list<string> methods = [],
         DeclareOpInterfaceMethods<Exec_KernelOpInterface, methods>]> {
   let arguments = !con(
     (ins SymbolNameAttr:$sym_name), attributes,
-    (ins OptionalAttr<TypeArrayAttr>:$storage,
-         OptionalAttr<Exec_ScheduleAttr>:$schedule));
+    (ins OptionalAttr<Exec_StorageAttr>:$storage,
+         OptionalAttr<Exec_CPUScheduleAttr>:$schedule));
   let regions = (region MaxSizedRegion<1>:$body);
   let assemblyFormat = "$sym_name attr-dict-with-keyword ($body^)?";
   let hasRegionVerifier = 1;
@@ -121,8 +35,8 @@ class Exec_KernelOp<string mnemonic, dag attributes, list<string> methods = [],
 
 class Exec_ProductOp<string mnemonic, dag attributes, list<string> methods = []>
     : Exec_KernelOp<mnemonic, !con(attributes, (ins
-        OptionalAttr<Exec_FactorAttr>:$precision,
-        OptionalAttr<Exec_TilingAttr>:$tiling)), methods # ["getFlops"]>;
+        OptionalAttr<Exec_FormatAttr>:$format,
+        OptionalAttr<Exec_GPUTilingAttr>:$tiling)), methods # ["getFlops"]>;
 
 def Exec_MatmulOp : Exec_ProductOp<"matmul", (ins
     VitAttn_LayoutAttr:$lhs,
@@ -130,8 +44,8 @@ def Exec_MatmulOp : Exec_ProductOp<"matmul", (ins
     Exec_LayoutsAttr:$extras,
     VitAttn_LayoutAttr:$result,
     OptionalAttr<VitAttn_PackedAttr>:$packed,
-    UnitAttr:$narrow_lhs,
-    OptionalAttr<Exec_FactorAttr>:$narrows_to)> {
+    UnitAttr:$linear,
+    UnitAttr:$reads_patches)> {
   let summary = "A matrix product with an epilogue";
   let description = [{
     ```
@@ -140,6 +54,10 @@ def Exec_MatmulOp : Exec_ProductOp<"matmul", (ins
 
     With `packed`, the right operand is stored in panels and its layout gives
     only its shape. Otherwise each task packs the panels that it needs.
+
+    Two facts from the graph guide the choice of a format. In a `linear`, the
+    right operand is a matrix of weights. With `reads_patches`, the left one is
+    the windows of an image.
   }];
 }
 
@@ -148,6 +66,7 @@ def Exec_AttentionOp : Exec_ProductOp<"attention", (ins
     VitAttn_LayoutAttr:$key,
     VitAttn_LayoutAttr:$value,
     Exec_LayoutsAttr:$extras,
+    UnitAttr:$quantized_heads,
     VitAttn_LayoutAttr:$output,
     OptionalAttr<VitAttn_LayoutAttr>:$weights,
     F32Attr:$scale,
@@ -159,11 +78,14 @@ def Exec_AttentionOp : Exec_ProductOp<"attention", (ins
     Computes what `vitattn.attention` does, with the body as its `scores`
     region. The weights of each `averaged_heads` batch entries share one matrix,
     which receives their mean.
+
+    With `quantized_heads`, one more buffer comes before the results. It holds
+    the keys and values in the kernel's format.
   }];
 }
 
 def Exec_LayerOp : Exec_KernelOp<"layer", (ins
-    OptionalAttr<Exec_TilingAttr>:$tiling), ["getFlops", "getResultCount"],
+    OptionalAttr<Exec_GPUTilingAttr>:$tiling), ["getFlops", "getResultCount"],
     [NoTerminator, SymbolTable]> {
   let summary = "A whole attention layer, for a GPU";
   let description = [{
@@ -196,8 +118,7 @@ def Exec_LayerNormOp : Exec_KernelOp<"layer_norm", (ins
     Exec_LayoutsAttr:$extras,
     VitAttn_LayoutAttr:$result,
     F32Attr:$epsilon,
-    UnitAttr:$rms,
-    OptionalAttr<Exec_FactorAttr>:$narrows_to)> {
+    UnitAttr:$rms)> {
   let summary = "Layer norm of each row";
   let description = [{
     Computes what `vitattn.layer_norm` does, with the body as its epilogue.
@@ -229,6 +150,25 @@ def Exec_MapOp : Exec_KernelOp<"map", (ins
   }];
 }
 
+def Exec_QuantizeOp : Exec_KernelOp<"quantize", (ins
+    Exec_ArrangementAttr:$arrangement,
+    Exec_LayoutsAttr:$inputs,
+    VitAttn_LayoutAttr:$result)> {
+  let summary = "Converts a product's factors to a format";
+  let description = [{
+    The format is the result's storage.
+
+    | Arrangement | Inputs | Result |
+    |---|---|---|
+    | `strided` | A GPU's factor | As its layout says |
+    | `rows` | A CPU's left factor | Each row's words, then its scales |
+    | `panels` | A CPU's right factor | Panels as wide as the schedule's tile |
+    | `heads` | A CPU's keys and values | Blocks of as many keys as the schedule's task has rows |
+
+    But for `strided`, the result's layout gives only the first input's shape.
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // The program
 //===----------------------------------------------------------------------===//
@@ -242,20 +182,19 @@ def Exec_ProgramOp
     The block's arguments are the caller's buffers: the inputs, then the
     outputs. `sizes` names the run-time sizes in the order that the caller
     passes them, and `elements` bounds the element count of every tensor.
-    `weights` holds every constant, evaluated and packed. `workspace` is the
-    number of bytes that the planned allocations take.
+    `inputs` and `outputs` give the bytes of the caller's buffers. `workspace`
+    is the number of bytes that the planned allocations take.
 
-    A program for a GPU also has the GPU's name, and the bytes of each of its
-    `inputs` and `outputs`.
+    At first the block also holds the graph ops that compute the weights.
+    `--vitattn-evaluate-weights` replaces those by the bytes in `weights`.
   }];
   let arguments = (ins
     StrArrayAttr:$sizes,
     VitAttn_SizeAttr:$elements,
+    Exec_SizesAttr:$inputs,
+    Exec_SizesAttr:$outputs,
     OptionalAttr<ElementsAttr>:$weights,
-    OptionalAttr<VitAttn_SizeAttr>:$workspace,
-    OptionalAttr<StrAttr>:$gpu,
-    OptionalAttr<Exec_SizesAttr>:$inputs,
-    OptionalAttr<Exec_SizesAttr>:$outputs);
+    OptionalAttr<VitAttn_SizeAttr>:$workspace);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = "attr-dict-with-keyword $bodyRegion";
   let hasRegionVerifier = 1;
@@ -271,8 +210,31 @@ def Exec_AllocOp : Exec_Op<"alloc", [HasParent<"ProgramOp">]> {
     VitAttn_SizeAttr:$bytes,
     OptionalAttr<VitAttn_SizeAttr>:$offset);
   let results = (outs Exec_Buffer:$result);
-  let assemblyFormat = "$bytes (`at` $offset^)? attr-dict";
+  let assemblyFormat = "$bytes (`at` $offset^)? attr-dict `:` qualified(type($result))";
   let hasVerifier = 1;
+}
+
+def Exec_ConstantOp : Exec_Op<"constant", [HasParent<"ProgramOp">]> {
+  let summary = "A buffer that will hold a weight";
+  let description = [{
+    The weight is converted to the buffer's format, if that has one. With
+    `transposed`, its matrices are stored by columns, each padded to 16 bytes.
+  }];
+  let arguments = (ins VitAttn_Tensor:$weight, UnitAttr:$transposed);
+  let results = (outs Exec_Buffer:$result);
+  let assemblyFormat = [{
+    $weight (`transposed` $transposed^)? attr-dict `:` type($weight) `->`
+    qualified(type($result))
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Returns the type of an element in the buffer.
+    Type getElementType();
+    /// Returns the shape of the stored array, if it is `transposed`.
+    Shape getTransposedShape();
+    /// Returns where the weight's elements lie in the buffer.
+    Layout getLayout();
+  }];
 }
 
 def Exec_WeightsOp : Exec_Op<"weights", [HasParent<"ProgramOp">]> {
@@ -282,7 +244,7 @@ def Exec_WeightsOp : Exec_Op<"weights", [HasParent<"ProgramOp">]> {
   }];
   let arguments = (ins VitAttn_IntAttr:$offset);
   let results = (outs Exec_Buffer:$result);
-  let assemblyFormat = "`at` $offset attr-dict";
+  let assemblyFormat = "`at` $offset attr-dict `:` qualified(type($result))";
 }
 
 def Exec_DispatchOp : Exec_Op<"dispatch", [
@@ -293,7 +255,7 @@ def Exec_DispatchOp : Exec_Op<"dispatch", [
     are the kernel's inputs and then its results.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<Exec_Buffer>:$buffers);
-  let assemblyFormat = "$kernel `(` $buffers `)` attr-dict";
+  let assemblyFormat = "$kernel `(` $buffers `)` attr-dict `:` qualified(type($buffers))";
 }
 
 #endif // VITATTN_DIALECT_EXEC_IR_EXECOPS_TD

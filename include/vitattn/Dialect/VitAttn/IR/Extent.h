@@ -79,6 +79,8 @@ public:
   int64_t estimate(int64_t size) const;
 
   ExtentSum &operator+=(const Extent &term);
+  ExtentSum &operator+=(const ExtentSum &other);
+  ExtentSum operator*(const Extent &factor) const;
   ExtentSum &operator-=(const Extent &term);
   bool operator==(const ExtentSum &) const = default;
 
@@ -88,6 +90,11 @@ public:
 private:
   SmallVector<Extent, 1> terms;
 };
+
+/// Returns `partSize` for each of the parts of `partLength` that cover
+/// `length`. For a run-time length, this is a close upper bound.
+ExtentSum getSizeOfParts(const Extent &length, int64_t partLength,
+                         int64_t partSize);
 
 llvm::hash_code hash_value(const Extent &extent);
 llvm::hash_code hash_value(const ExtentSum &sum);

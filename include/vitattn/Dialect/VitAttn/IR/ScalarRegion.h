@@ -33,8 +33,8 @@ bool isPointwise(Operation *op);
 
 /// Returns true for an elementwise op that only widens a 16-bit float to f32,
 /// and for one that only rounds to such a float.
-bool isWidening(Operation *op);
-bool isNarrowing(Operation *op);
+bool isCastFromHalf(Operation *op);
+bool isCastToHalf(Operation *op);
 
 /// If `scalar` is an f32 value rounded to 16 bits and widened again, returns
 /// that value. Otherwise returns null.

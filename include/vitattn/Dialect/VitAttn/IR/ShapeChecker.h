@@ -72,6 +72,17 @@ std::optional<Shape>
 broadcastShapes(ArrayRef<Extent> lhs, ArrayRef<Extent> rhs,
                 ShapeChecker::Unifier same = std::equal_to());
 
+inline FailureOr<Shapes> toShapes(FailureOr<Shape> shape) {
+  return failed(shape) ? FailureOr<Shapes>() : Shapes{*shape};
+}
+
+/// Implements `inferReturnTypes` by a shape rule. The result has the first
+/// operand's element type.
+LogicalResult
+inferResultType(std::optional<Location> loc, ValueRange operands,
+                SmallVectorImpl<Type> &types,
+                function_ref<FailureOr<Shape>(ShapeChecker &)> rule);
+
 /// Checks that a tensor type is within the limits above.
 LogicalResult verifyTensorType(Type type,
                                function_ref<InFlightDiagnostic()> emitError);

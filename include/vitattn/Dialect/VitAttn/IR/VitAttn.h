@@ -4,6 +4,7 @@
 #define VITATTN_DIALECT_VITATTN_IR_VITATTN_H
 
 #include "vitattn/Dialect/VitAttn/IR/Layout.h"
+#include "vitattn/Dialect/VitAttn/IR/Precision.h"
 #include "vitattn/Dialect/VitAttn/IR/ShapeChecker.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
@@ -12,8 +13,10 @@
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/TensorEncoding.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
+#include "vitattn/Dialect/VitAttn/IR/VitAttnAttrInterfaces.h.inc"
 #include "vitattn/Dialect/VitAttn/IR/VitAttnDialect.h.inc"
 #include "vitattn/Dialect/VitAttn/IR/VitAttnEnums.h.inc"
 #include "vitattn/Dialect/VitAttn/IR/VitAttnInterfaces.h.inc"
@@ -25,6 +28,12 @@
 #include "vitattn/Dialect/VitAttn/IR/VitAttnOps.h.inc"
 
 namespace mlir::vitattn {
+
+inline constexpr StringLiteral kTargetAttrName = "vitattn.target";
+
+/// Returns the target of the module that is or holds `op`, by default this CPU
+/// in f32. The name of a `cpu` takes the place of the module's machine.
+FailureOr<TargetAttrInterface> getTarget(Operation *op, StringRef cpu = "");
 
 /// Returns true for the types that are computed with: f32 and i1.
 bool isArithmeticType(Type type);
@@ -47,6 +56,10 @@ int64_t getPanelWidth(Value tensor);
 /// Returns true if `tensor` is computed at compile time: a constant, or a
 /// view, concatenation, scaling or packing of such tensors.
 bool isWeight(Value tensor);
+/// A weight is stored row-major, in panels if it is packed, and as one element
+/// if it is a splat. The layout of a packed weight gives only its shape.
+Layout getStoredLayout(Value weight);
+int64_t getStoredBytes(Value weight);
 
 /// Returns the bytes of a constant, unless they are booleans packed as bits. A
 /// splat has one element.

@@ -24,12 +24,20 @@ def VitAttn_Dialect : Dialect {
 
     Where an op broadcasts, it aligns the last dimensions and repeats those of
     size 1, as NumPy does. A negative axis counts from the last one.
+
+    The module may have a `vitattn.target`, which `--vitattn-set-target` writes
+    and every pass reads. Without one, passes work for this CPU in f32.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect"
   ];
   let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
+  let extraClassDeclaration = [{
+    /// Returns the target for a CPU's name and a precision. A back end sets it.
+    FailureOr<TargetAttrInterface> (*describeCPU)(
+        StringRef name, StringRef precision, Location loc) = nullptr;
+  }];
 }
 
 class VitAttn_Attr<string name, string attrMnemonic, list<Trait> traits = []>

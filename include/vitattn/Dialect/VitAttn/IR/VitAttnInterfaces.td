@@ -33,4 +33,32 @@ def VitAttn_ViewOpInterface : OpInterface<"ViewOpInterface"> {
   ];
 }
 
+def VitAttn_TargetAttrInterface : AttrInterface<"TargetAttrInterface"> {
+  let cppNamespace = "::mlir::vitattn";
+  let description = [{
+    The value of a module's `vitattn.target`: a machine and a precision. The
+    graph's passes and its lowering know a back end only by these answers.
+  }];
+  let methods = [
+    InterfaceMethod<
+      "Returns the name of one of `kPrecisions`.",
+      "::llvm::StringRef", "getPrecision">,
+    InterfaceMethod<
+      "Returns how wide a weight's panels should be, or 0 to leave it unpacked.",
+      "int64_t", "getPanelWidth", (ins "int64_t":$columns), "", "return 0;">,
+    InterfaceMethod<
+      "Returns the largest head that fused attention takes, if there is a limit.",
+      "std::optional<int64_t>", "getMaxHeadSize", (ins), "", "return {};">,
+    InterfaceMethod<
+      "Returns true if a head's keys and values should lie together in memory.",
+      "bool", "prefersGroupedHeads", (ins), "", "return false;">,
+    InterfaceMethod<
+      "Returns true if attention reads a bias or mask one key after the other.",
+      "bool", "readsScoresByKey", (ins), "", "return false;">,
+    InterfaceMethod<
+      "Returns true if kernels convert 16-bit floats as they load and store.",
+      "bool", "convertsHalvesOnAccess", (ins), "", "return false;">
+  ];
+}
+
 #endif // VITATTN_DIALECT_VITATTN_IR_VITATTNINTERFACES_TD

@@ -4,6 +4,7 @@
 #define VITATTN_DIALECT_VITATTN_IR_VITATTNOPS_TD
 
 include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "vitattn/Dialect/VitAttn/IR/VitAttnBase.td"
 include "vitattn/Dialect/VitAttn/IR/VitAttnInterfaces.td"
@@ -14,10 +15,48 @@ class VitAttn_Op<string mnemonic, list<Trait> traits = []>
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 
+// An op whose one result's type follows from its operands, so that builders need
+// none. Its shape rule takes an adaptor, and so also runs before the op exists.
+class VitAttn_InferredOp<string mnemonic, list<Trait> traits = []>
+    : VitAttn_Op<mnemonic, !listconcat(traits, [
+        DeclareOpInterfaceMethods<InferTypeOpInterface, ["refineReturnTypes"]>])> {
+  let extraClassDeclaration = [{
+    static FailureOr<Shape> inferShape(Adaptor op, ShapeChecker &check);
+  }];
+  let extraClassDefinition = [{
+    FailureOr<Shapes> $cppClass::inferShapes(ShapeChecker &check) {
+      return toShapes(inferShape(Adaptor(*this), check));
+    }
+    LogicalResult $cppClass::inferReturnTypes(
+        MLIRContext *, std::optional<Location> loc, ValueRange operands,
+        DictionaryAttr attributes, OpaqueProperties properties,
+        RegionRange regions, SmallVectorImpl<Type> &types) {
+      Adaptor op(operands, attributes, properties, regions);
+      return inferResultType(loc, operands, types, [&](ShapeChecker &check) {
+        return inferShape(op, check);
+      });
+    }
+    // The shape rule has verified the result, with a more precise message.
+    LogicalResult $cppClass::refineReturnTypes(
+        MLIRContext *, std::optional<Location>, ValueRange, DictionaryAttr,
+        OpaqueProperties, RegionRange, SmallVectorImpl<Type> &) {
+      return success();
+    }
+  }];
+}
+
+defvar VitAttn_ViewTraits = [
+  SameOperandsAndResultElementType,
+  DeclareOpInterfaceMethods<VitAttn_ViewOpInterface>];
+
+// A view whose result's type is part of its meaning.
 class VitAttn_ViewLikeOp<string mnemonic>
-    : VitAttn_Op<mnemonic, [
-        SameOperandsAndResultElementType,
-        DeclareOpInterfaceMethods<VitAttn_ViewOpInterface>]> {
+    : VitAttn_Op<mnemonic, VitAttn_ViewTraits> {
+  let results = (outs VitAttn_Tensor:$result);
+}
+
+class VitAttn_InferredViewOp<string mnemonic>
+    : VitAttn_InferredOp<mnemonic, VitAttn_ViewTraits> {
   let results = (outs VitAttn_Tensor:$result);
 }
 
@@ -26,7 +65,7 @@ class VitAttn_ViewLikeOp<string mnemonic>
 //===----------------------------------------------------------------------===//
 
 def VitAttn_LinearOp
-    : VitAttn_Op<"linear", [AttrSizedOperandSegments, IsolatedFromAbove]> {
+    : VitAttn_InferredOp<"linear", [AttrSizedOperandSegments, IsolatedFromAbove]> {
   let summary = "Multiplies by a weight matrix and adds a bias";
   let description = [{
     ```
@@ -66,7 +105,7 @@ def VitAttn_LinearOp
   let hasRegionVerifier = 1;
 }
 
-def VitAttn_MatmulOp : VitAttn_Op<"matmul"> {
+def VitAttn_MatmulOp : VitAttn_InferredOp<"matmul"> {
   let summary = "Multiplies batches of matrices";
   let description = [{
     ```
@@ -89,7 +128,7 @@ def VitAttn_MatmulOp : VitAttn_Op<"matmul"> {
   let hasCanonicalizeMethod = 1;
 }
 
-def VitAttn_ScaleOp : VitAttn_Op<"scale", [SameOperandsAndResultElementType]> {
+def VitAttn_ScaleOp : VitAttn_InferredOp<"scale", [SameOperandsAndResultElementType]> {
   let summary = "Multiplies by a constant";
   let description = [{
     ```
@@ -105,7 +144,7 @@ def VitAttn_ScaleOp : VitAttn_Op<"scale", [SameOperandsAndResultElementType]> {
   let hasFolder = 1;
 }
 
-def VitAttn_RescaleOp : VitAttn_Op<"rescale", [SameOperandsAndResultElementType]> {
+def VitAttn_RescaleOp : VitAttn_InferredOp<"rescale", [SameOperandsAndResultElementType]> {
   let summary = "Multiplies by a tensor of factors";
   let description = [{
     ```
@@ -123,7 +162,7 @@ def VitAttn_RescaleOp : VitAttn_Op<"rescale", [SameOperandsAndResultElementType]
   let results = (outs VitAttn_FloatTensor:$result);
 }
 
-def VitAttn_SoftmaxOp : VitAttn_Op<"softmax"> {
+def VitAttn_SoftmaxOp : VitAttn_InferredOp<"softmax"> {
   let summary = "Normalises exponentials along one axis";
   let description = [{
     ```
@@ -142,7 +181,7 @@ def VitAttn_SoftmaxOp : VitAttn_Op<"softmax"> {
   let results = (outs VitAttn_FloatTensor:$result);
 }
 
-def VitAttn_LayerNormOp : VitAttn_Op<"layer_norm", [IsolatedFromAbove]> {
+def VitAttn_LayerNormOp : VitAttn_InferredOp<"layer_norm", [IsolatedFromAbove]> {
   let summary = "Normalises the last axis";
   let description = [{
     ```
@@ -171,7 +210,7 @@ def VitAttn_LayerNormOp : VitAttn_Op<"layer_norm", [IsolatedFromAbove]> {
   let hasRegionVerifier = 1;
 }
 
-def VitAttn_ReduceOp : VitAttn_Op<"reduce"> {
+def VitAttn_ReduceOp : VitAttn_InferredOp<"reduce"> {
   let summary = "Takes the sum, mean or maximum along one axis";
   let description = [{
     ```
@@ -309,7 +348,7 @@ def VitAttn_ReshapeOp : VitAttn_ViewLikeOp<"reshape"> {
   let hasFolder = 1;
 }
 
-def VitAttn_TransposeOp : VitAttn_ViewLikeOp<"transpose"> {
+def VitAttn_TransposeOp : VitAttn_InferredViewOp<"transpose"> {
   let summary = "Reorders the axes";
   let description = [{
     Axis `i` of the result is axis `perm[i]` of the input.
@@ -372,7 +411,7 @@ def VitAttn_BroadcastOp : VitAttn_ViewLikeOp<"broadcast"> {
   let hasFolder = 1;
 }
 
-def VitAttn_ViewOp : VitAttn_ViewLikeOp<"view"> {
+def VitAttn_ViewOp : VitAttn_InferredViewOp<"view"> {
   let summary = "Reads a tensor through a strided layout";
   let description = [{
     ```
@@ -389,11 +428,10 @@ def VitAttn_ViewOp : VitAttn_ViewLikeOp<"view"> {
     ```
   }];
   let arguments = (ins VitAttn_Tensor:$input, VitAttn_LayoutAttr:$layout);
-  let builders = [OpBuilder<(ins "Value":$input, "const Layout &":$layout)>];
   let hasFolder = 1;
 }
 
-def VitAttn_ConcatOp : VitAttn_Op<"concat", [SameOperandsAndResultElementType]> {
+def VitAttn_ConcatOp : VitAttn_InferredOp<"concat", [SameOperandsAndResultElementType]> {
   let summary = "Joins tensors along one axis";
   let description = [{
     The inputs have constant sizes along the axis, and agree on the others.

@@ -127,7 +127,7 @@ def FoldGainsPass : VitAttn_Pass<"fold-gains"> {
     A layer norm's gain and shift move into the constant weights and biases of
     its users, if all of those are linears. So does a gain at the start of a
     linear's own epilogue, such as LayerScale. Nothing moves unless the new
-    weights are finite.
+    weights are finite, nor at a precision of f16, whose range is too short.
   }];
 }
 
@@ -168,7 +168,7 @@ def AssignLayoutsPass : VitAttn_Pass<"assign-layouts"> {
   }];
   let options = [
     Option<"groupHeads", "group-heads", "bool", "true",
-           "Store each head's keys and values together, for a CPU's caches">
+           "Keep each head's keys and values together, if the target gains">
   ];
 }
 
@@ -176,10 +176,11 @@ def PackWeightsPass : VitAttn_Pass<"pack-weights"> {
   let summary = "Store constant weights in the order that the kernel reads";
   let description = [{
     Inserts a `vitattn.pack` before each constant weight of a linear, with
-    panels as wide as the CPU's register tile.
+    panels as wide as the target asks for: a CPU's register tile. A GPU's weights
+    stay as they are.
   }];
   let options = [
-    Option<"cpu", "cpu", "std::string", [{"native"}], "The CPU to pack for">
+    Option<"cpu", "cpu", "std::string", "", "A CPU to take the target's place">
   ];
 }
 
@@ -191,7 +192,9 @@ def DecomposePass : VitAttn_Pass<"decompose"> {
   }];
   let options = [
     Option<"headsAbove", "heads-above", "int64_t", "0",
-           "Change only attention whose head size is larger than this">
+           "Change only attention whose head size is larger than this">,
+    Option<"onlyUnsupported", "only-unsupported", "bool", "false",
+           "Change only attention that the target cannot run fused">
   ];
 }
 

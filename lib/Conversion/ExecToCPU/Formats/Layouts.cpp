@@ -1,0 +1,39 @@
+//===- Layouts.cpp - Where a CPU's quantized factors lie ------------------===//
+
+#include "vitattn/Conversion/ExecToCPU/Formats/Layouts.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::cpu;
+using llvm::divideCeilSigned;
+
+static int64_t alignUp(int64_t count, int64_t unit) {
+  return divideCeilSigned(count, unit) * unit;
+}
+
+/// The words in a cache line, which is also the most lanes that a vector has.
+static constexpr int64_t kLineWords = exec::kBufferAlignment / kWordBytes;
+
+DepthLayout::DepthLayout(FormatAttr format, int64_t depth)
+    : format(format), depth(depth), entriesPerWord(32 / format.getEntryBits()),
+      words(divideCeilSigned(depth, entriesPerWord)),
+      blockLength(format.isInteger() ? format.getBlock() : kMaxElementCount),
+      scales(format.isInteger() ? divideCeilSigned(depth, blockLength) : 0) {}
+
+RowLayout::RowLayout(FormatAttr format, int64_t depth)
+    : DepthLayout(format, depth),
+      firstScale(alignUp(depth, kLineWords) / entriesPerWord),
+      stride(firstScale + 2 * scales) {}
+
+PanelLayout::PanelLayout(FormatAttr format, int64_t depth, int64_t width)
+    : DepthLayout(format, depth), width(width), firstScaleRow(words),
+      firstStartRow(firstScaleRow + scales),
+      rows(firstStartRow + (format.hasBytes() ? scales : 0)) {}
+
+HeadLayout::HeadLayout(FormatAttr format, int64_t keysPerBlock,
+                       int64_t keyDepth, int64_t valueDepth)
+    : keys(format, keyDepth), keysPerBlock(keysPerBlock),
+      valueDepth(valueDepth), valueStride(alignUp(valueDepth, kLineWords)),
+      firstMagnitude((1 + keysPerBlock / 2) * valueStride),
+      firstKey(firstMagnitude + keysPerBlock),
+      blockWords(alignUp(firstKey + keysPerBlock * keys.stride, kLineWords)) {}

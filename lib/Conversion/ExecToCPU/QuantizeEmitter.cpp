@@ -1,0 +1,105 @@
+//===- QuantizeEmitter.cpp - Factors into their formats -------------------===//
+
+#include "KernelEmitter.h"
+#include "QuantizedHeads.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::cpu;
+using exec::Rows, exec::Columns;
+
+namespace {
+/// A task converts a few whole rows.
+class RowsEmitter : public KernelEmitter {
+public:
+  RowsEmitter(emitter::Builder &b, exec::QuantizeOp op)
+      : KernelEmitter(b, op, op.getResult()[Rows].getSize(), 1) {}
+
+  ExtentSum getScratchSize() const override { return {}; }
+
+private:
+  void emitTask(const Task &task) const override {
+    Extent depth = layouts.front()[Columns].getSize();
+    QuantizedRows result(getWords(task, 1), {resultFormat, depth.getFactor()},
+                         b.evaluate(task.rows.total));
+    b.forEachTile(task.rows, schedule.getTileRows(), [&](const Span &rows) {
+      result.fill(task.operands.front(), rows, rows, b.getInterval(depth));
+    });
+  }
+};
+
+/// A task packs one panel in f32, and converts that block by block.
+class PanelsEmitter : public KernelEmitter {
+public:
+  PanelsEmitter(emitter::Builder &b, exec::QuantizeOp op)
+      : KernelEmitter(b, op, 1, op.getResult()[Columns].getSize()),
+        layout(resultFormat, op.getResult()[Rows].getSize().getFactor(),
+               schedule.getTileColumns()) {}
+
+  ExtentSum getScratchSize() const override {
+    return Extent(layout.depth * layout.width);
+  }
+
+private:
+  void emitTask(const Task &task) const override;
+
+  PanelLayout layout;
+};
+
+/// A task converts one block of keys and their values.
+class HeadsEmitter : public KernelEmitter {
+public:
+  HeadsEmitter(emitter::Builder &b, exec::QuantizeOp op)
+      : KernelEmitter(b, op, op.getResult()[Rows].getSize(), 1, /*groupSize=*/1,
+                      /*rowUnit=*/op.getScheduleAttr().getTaskRows()),
+        layout(resultFormat, schedule.getTaskRows(),
+               layouts[Keys][Columns].getSize().getFactor(),
+               layouts[Values][Columns].getSize().getFactor()) {}
+
+  ExtentSum getScratchSize() const override {
+    return Extent(layout.keysPerBlock * schedule.getTileColumns());
+  }
+
+private:
+  enum Operand : uint8_t { Keys, Values, Result };
+
+  void emitTask(const Task &task) const override {
+    QuantizedHeads heads(getWords(task, Result), layout,
+                         b.evaluate(task.rows.total), task.entry);
+    int64_t width = schedule.getTileColumns();
+    heads.fill(heads.getBlock(task.rows.begin), task.operands[Keys],
+               task.operands[Values], task.rows, Matrix(task.scratch, width),
+               width);
+  }
+
+  HeadLayout layout;
+};
+} // namespace
+
+void PanelsEmitter::emitTask(const Task &task) const {
+  Matrix exact(task.scratch, layout.width);
+  b.forEachColumnTile(task.columns, layout.width, [&](ArrayRef<Span> columns) {
+    Matrix panel = getPanel(getWords(task, 1), layout.width, layout.rows,
+                            columns.front().begin);
+    packPanel(b, task.operands.front(), layout.depth, columns, exact);
+    b.loop(0, layout.depth, layout.blockLength, [&](Int first) {
+      Interval block{first, min(first + layout.blockLength, layout.depth),
+                     layout.depth};
+      Vectors scales =
+          quantizeColumns(b, resultFormat, exact, block, llvm::size(columns),
+                          panel.from(first / layout.entriesPerWord, 0));
+      Int row = first / layout.blockLength + layout.firstScaleRow;
+      for (auto [v, scale] : llvm::enumerate(scales))
+        panel.store({row}, getPanelVector(b, int64_t(v)), {scale});
+    });
+  });
+}
+
+std::unique_ptr<KernelEmitter> cpu::createEmitter(Builder &b,
+                                                  exec::QuantizeOp op) {
+  if (op.getArrangement() == exec::Arrangement::Panels)
+    return std::make_unique<PanelsEmitter>(b, op);
+  if (op.getArrangement() == exec::Arrangement::Heads)
+    return std::make_unique<HeadsEmitter>(b, op);
+  return std::make_unique<RowsEmitter>(b, op);
+}

@@ -1,0 +1,128 @@
+//===- QuantizedHeads.cpp - Attention in a format -------------------------===//
+
+#include "QuantizedHeads.h"
+
+#include "VectorMath.h"
+
+#include "vitattn/Dialect/Exec/IR/Exec.h"
+
+using namespace mlir;
+using namespace mlir::vitattn;
+using namespace mlir::vitattn::cpu;
+
+QuantizedHeads::QuantizedHeads(Pointer buffer, const HeadLayout &layout,
+                               Int keyCount, Int entry)
+    : b(*buffer.builder), layout(layout),
+      head(buffer + entry * divideCeil(keyCount, layout.keysPerBlock) *
+                        layout.blockWords) {}
+
+QuantizedHeads::Block QuantizedHeads::getBlock(Int firstKey) const {
+  Pointer start = head + firstKey / layout.keysPerBlock * layout.blockWords;
+  Matrix scales(start, layout.valueStride);
+  return {{start + layout.firstKey, layout.keys},
+          scales.from(1, 0),
+          scales,
+          start + layout.firstMagnitude};
+}
+
+void QuantizedHeads::findMagnitudes(const Block &block, const Matrix &values,
+                                    const Span &rows, const Span &own) const {
+  // Not so small that a typical weight times it would be subnormal.
+  constexpr float kLeastDivisor = 0x1p-60F;
+  Vec infinity = b.splat(std::numeric_limits<float>::infinity());
+  Variables maxima = createVariables(rows.bound, b.splat(kLeastDivisor));
+  b.forEachTile(
+      b.getInterval(layout.valueDepth), b.getLanes(), [&](const Span &columns) {
+        // An infinity spoils only its own column, through that column's scale.
+        for (auto [maximum, x] :
+             llvm::zip_equal(maxima, values.load(rows, columns))) {
+          Vec size = abs(keepLanes(x, columns.size, 0));
+          maximum.set(
+              max(*maximum, select(infinity > size, size, b.splat(0.0F))));
+        }
+      });
+  for (auto [row, maximum] : llvm::enumerate(maxima))
+    Matrix(block.magnitudes, 1)
+        .store({own[int64_t(row)]}, {}, {getLargestLane(*maximum)});
+}
+
+void QuantizedHeads::fill(const Block &block, const Matrix &keys,
+                          const Matrix &values, const Interval &range,
+                          const Matrix &scratch, int64_t width) const {
+  FormatAttr format = layout.keys.format;
+  b.forEachTile(range, exec::kRowGroup, [&](const Span &rows) {
+    Span own{rows.begin - range.begin, rows.size, rows.bound};
+    block.keys.fill(keys, rows, own, b.getInterval(layout.keys.depth));
+    if (format.isInteger())
+      findMagnitudes(block, values, rows, own);
+  });
+
+  Matrix exact = scratch.from(0 - range.begin, 0);
+  b.forEachColumnTile(
+      b.getInterval(layout.valueDepth), width, [&](ArrayRef<Span> columns) {
+        b.loop(range.begin, range.end, 1, [&](Int key) {
+          Vec factor = b.splat(1.0F);
+          if (format.isInteger())
+            factor =
+                factor / (block.magnitudes + (key - range.begin)).loadSplat();
+          for (auto [v, vector] : llvm::enumerate(columns))
+            exact.store({key}, getPanelVector(b, int64_t(v)),
+                        {values.load({key}, vector).front() * factor});
+        });
+        Int first = columns.front().begin;
+        Vectors scales =
+            quantizeColumns(b, format, exact, range, llvm::size(columns),
+                            block.values.from(0, first));
+        for (auto [v, scale] : llvm::enumerate(scales))
+          block.valueScales.from(0, first).store(
+              {}, getPanelVector(b, int64_t(v)), {scale});
+      });
+}
+
+QuantizedProbabilities::QuantizedProbabilities(
+    emitter::Builder &b, FormatAttr format, QuantizedHeads::Block block,
+    const Interval &keys, int64_t vectorCount, const Matrix &words)
+    : b(b), format(format), block(std::move(block)), keys(keys), words(words),
+      maxima(createVariables(vectorCount, b.splat(kMinMagnitude))),
+      sums(createVariables(vectorCount, b.splat(0.0F))), scalings(vectorCount) {
+}
+
+Vec QuantizedProbabilities::weigh(Vec weight, Int key) const {
+  return format.isInteger()
+             ? weight * (block.magnitudes + (key - keys.begin)).loadSplat()
+             : weight;
+}
+
+void QuantizedProbabilities::observe(Vec weight, Int key, size_t v) const {
+  if (!format.isInteger())
+    return;
+  Vec weighed = weigh(weight, key);
+  maxima[v].set(max(*maxima[v], weighed));
+  sums[v].set(*sums[v] + weighed);
+}
+
+void QuantizedProbabilities::convert(const Matrix &weights) {
+  // No weight is negative, so the squares' sum is at most the largest times the
+  // sum. That saves a sweep.
+  if (format.isInteger())
+    for (auto [scaling, largest, sum] : llvm::zip_equal(scalings, maxima, sums))
+      scaling = Scaling::get(format, *largest, sqrt(*sum) * sqrt(*largest));
+  packColumns(b, format, weights, keys, llvm::size(scalings), words,
+              [&](Vec weight, Int key, int64_t v) {
+                return toEntries(format, weigh(weight, key),
+                                 scalings[v].factor);
+              });
+}
+
+Tile QuantizedProbabilities::multiplyValues(const MicroKernel &kernel,
+                                            const Span &rows) const {
+  Interval pairs{0, divideCeil(keys.end - keys.begin, 2), keys.total};
+  Tile strips = kernel.multiply(
+      b, {block.values.transposed(), rows, pairs, words, llvm::size(scalings)});
+  if (format.isInteger())
+    for (auto [strip, scaling] : llvm::zip_equal(strips, scalings))
+      for (auto [row, sum] : llvm::enumerate(strip))
+        sum = sum * block.valueScales.at(0, rows[int64_t(row)]).loadSplat() *
+              scaling.scale;
+  return strips;
+}

@@ -1,0 +1,32 @@
+// RUN: vitattn-opt %s --split-input-file --vitattn-set-target='cpu=x86-64-v3 precision=i16' \
+// RUN:   --vitattn-graph-to-exec --vitattn-assign-formats --vitattn-insert-quantize | FileCheck %s
+
+// Two linears share their converted rows. The constant needs no kernel.
+// CHECK: exec.program
+// CHECK-DAG: %[[CONSTANT:.*]] = exec.constant {{.*}} -> !exec.buffer<#i16_format>
+// CHECK-DAG: exec.dispatch @quantize_0(%arg0, %[[ROWS:.*]]) : !exec.buffer, !exec.buffer<#i16_format>
+// CHECK: exec.dispatch @matmul_0(%[[ROWS]], %[[CONSTANT]], %arg2)
+// CHECK-NEXT: %[[PANELS:.*]] = exec.alloc
+// CHECK-NEXT: exec.dispatch @quantize_1(%arg1, %[[PANELS]])
+// CHECK-NEXT: exec.dispatch @matmul_1(%[[ROWS]], %[[PANELS]], %arg3)
+!square = tensor<64x64xf32>
+func.func @linears(%x: !square, %w1: !square) -> (!square, !square) {
+  %w0 = arith.constant dense<1.0> : !square
+  %packed = vitattn.pack %w0 : (!square) -> tensor<64x64xf32, #vitattn.packed<16>>
+  %0 = vitattn.linear %x, %packed : (!square, tensor<64x64xf32, #vitattn.packed<16>>) -> !square
+  %1 = vitattn.linear %x, %w1 : (!square, !square) -> !square
+  return %0, %1 : !square, !square
+}
+
+// -----
+
+// Keys and values go into one buffer, in the blocks that the attention takes.
+// CHECK: exec.quantize {{.*}}<heads>{{.*}} task = {{.}}[[#KEYS:]],
+// CHECK: exec.attention {{.*}} quantized_heads, {{.*}} task = {{.}}[[#KEYS]],
+// CHECK: exec.dispatch @quantize_0(%arg1, %arg2, %[[HEADS:.*]]) :
+// CHECK-NEXT: exec.dispatch @attention_0(%arg0, %arg1, %arg2, %[[HEADS]], %arg3)
+!heads = tensor<2x500x32xf32>
+func.func @attention(%q: !heads, %k: !heads, %v: !heads) -> !heads {
+  %0 = vitattn.attention %q, %k, %v {scale = 1.0 : f32} : (!heads, !heads, !heads) -> !heads
+  return %0 : !heads
+}

@@ -1,0 +1,1 @@
+"""Times vitattn beside its peers. docs/performance.md gives the method."""

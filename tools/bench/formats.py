@@ -1,0 +1,37 @@
+"""What the compiler reports of each precision: its formats and its error bound."""
+
+import functools
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bench.attention_layer import AttentionLayer
+from bench.engine_vitattn import Vitattn, run_compiler
+from bench.layer_mlir import to_mlir
+
+PROBE = AttentionLayer(batch=1, tokens=64, width=256, heads=4)
+
+
+@functools.cache
+def _get_report(precision: str, *flags: str) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        (source := Path(folder, "probe.mlir")).write_text(to_mlir(PROBE))
+        output = source.with_suffix(".o")
+        report = run_compiler(source, output, precision, [*flags, "--report=json"])
+    return json.loads(report)
+
+
+def get_error_bound(precision: str) -> float:
+    """Returns the largest relative L2 error that one layer may have."""
+    return float(_get_report(precision)["error_bound"])
+
+
+def list_i16_fallbacks(engine: Vitattn) -> list[str]:
+    """Returns the other precisions whose products this CPU computes in i16."""
+
+    def is_in_i16(precision: str) -> bool:
+        products = _get_report(precision, *engine.flags)["products"]
+        return all(product["format"] == "i16" for product in products)
+
+    return [precision for precision in ("bf16", "i8") if is_in_i16(precision)]
