@@ -17,6 +17,7 @@
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/ScopedPrinter.h"
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -130,6 +131,13 @@ static LogicalResult summarizeAttentions(func::FuncOp function,
   return success(isAcceptable);
 }
 
+static std::string getFormatName(exec::KernelOpInterface product) {
+  exec::FormatAttr format = exec::getFactorFormat(product);
+  return format.hasBytes() && format.getPaired()
+             ? "i7"
+             : llvm::to_string(format.getEntry());
+}
+
 static void summarizeProgram(ModuleOp module, CompiledModel &compiled) {
   SymbolTable symbols(module);
   exec::ProgramOp program = *module.getOps<exec::ProgramOp>().begin();
@@ -138,7 +146,7 @@ static void summarizeProgram(ModuleOp module, CompiledModel &compiled) {
     ExtentSum flops = kernel.getFlops();
     compiled.dispatches.push_back(
         {op.getKernel().str(), op.getLoc(), flops,
-         flops.isZero() ? nullptr : exec::getFactorType(kernel)});
+         flops.isZero() ? "" : getFormatName(kernel)});
   }
   compiled.workspaceBytes = program.getWorkspaceAttr().getValue();
 }

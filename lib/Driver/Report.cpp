@@ -36,7 +36,7 @@ struct Product {
 static SmallVector<Product> listProducts(const CompiledModel &model) {
   llvm::MapVector<StringRef, Product> products;
   for (const Dispatch &dispatch : model.dispatches)
-    if (dispatch.factor)
+    if (!dispatch.format.empty())
       ++products.try_emplace(dispatch.kernel, Product{&dispatch, 0})
             .first->second.runs;
   return llvm::to_vector(llvm::make_second_range(products));
@@ -69,7 +69,7 @@ void vitattn::printReport(raw_ostream &os, const CompiledModel &model) {
   os << '\n';
   for (auto [product, runs] : listProducts(model))
     os << llvm::formatv("product {0}: {1}; run {2} time{3}; {4}\n",
-                        product->kernel, product->factor, runs,
+                        product->kernel, product->format, runs,
                         runs == 1 ? "" : "s", describeLocation(product->loc));
 }
 
@@ -114,7 +114,7 @@ void vitattn::printReportAsJSON(raw_ostream &os, const CompiledModel &model) {
   json::Array products;
   for (auto [product, runs] : listProducts(model))
     products.push_back(json::Object{{"kernel", product->kernel},
-                                    {"format", getElementName(product->factor)},
+                                    {"format", product->format},
                                     {"runs", runs},
                                     {"flops", toJSON(product->flops * runs)},
                                     {"place", toJSON(product->loc)}});

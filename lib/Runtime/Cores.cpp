@@ -119,12 +119,16 @@ int mlir::vitattn::runtime::findCPUQuota(const char *cgroups,
   return int(least);
 }
 
-int mlir::vitattn::runtime::countUsableCores() {
+int mlir::vitattn::runtime::countAllowedCores() {
   // The mask must have room for every core that the kernel supports.
   constexpr int kMaxKernelCores = 8192;
   cpu_set_t mask[kMaxKernelCores / CPU_SETSIZE];
   if (sched_getaffinity(0, sizeof(mask), mask) != 0)
     return 1;
-  return std::min(CPU_COUNT_S(sizeof(mask), mask),
+  return CPU_COUNT_S(sizeof(mask), mask);
+}
+
+int mlir::vitattn::runtime::countUsableCores() {
+  return std::min(countAllowedCores(),
                   findCPUQuota("/proc/self/cgroup", "/proc/self/mountinfo"));
 }

@@ -89,6 +89,7 @@ int ThreadPool::startThreads() {
   for (int index = 0; index < size; ++index)
     new (&workers[index]) Worker{Share(), this};
   owner = getpid();
+  cores = countAllowedCores();
   sleepers = 0;
   startedThreads = 0;
 
@@ -117,7 +118,8 @@ ThreadPool::~ThreadPool() {
   // The child of a fork has none of the threads.
   if (startedThreads > 0 && owner == getpid()) {
     isStopping = true;
-    announce();
+    ++generation;
+    syscall(SYS_futex, &generation, FUTEX_WAKE_PRIVATE, INT_MAX);
     for (int index = 1; index <= startedThreads; ++index)
       pthread_join(workers[index].thread, nullptr);
   }
@@ -126,13 +128,15 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::announce() {
   ++generation;
-  if (sleepers > 0)
-    syscall(SYS_futex, &generation, FUTEX_WAKE_PRIVATE, INT_MAX);
+  if (int asleep = sleepers; asleep > 0 && size - asleep < cores)
+    syscall(SYS_futex, &generation, FUTEX_WAKE_PRIVATE,
+            cores - (size - asleep));
 }
 
 void ThreadPool::serve(int worker) {
   for (uint32_t seen = 0;;) {
-    if (!spinUntil([&] { return generation != seen; })) {
+    if (size - sleepers > cores ||
+        !spinUntil([&] { return generation != seen; })) {
       ++sleepers;
       while (generation == seen)
         syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, nullptr);

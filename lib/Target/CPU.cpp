@@ -113,9 +113,11 @@ int64_t CPU::getTileColumns(int64_t columns) const {
          lanes;
 }
 
-int64_t CPU::getTileRows(int64_t tileColumns) const {
+int64_t CPU::getTileRows(int64_t tileColumns, bool isPaired) const {
   // Each row also takes a general register for its address.
   constexpr int64_t kMaxRows = 8;
   int64_t vectors = tileColumns / lanes;
-  return std::clamp<int64_t>((registers - 2) / vectors - 1, 1, kMaxRows);
+  // Paired products hold two rows of the panel, two words and two sums of them.
+  int64_t operands = isPaired ? 2 * vectors + 4 : vectors + 2;
+  return std::clamp<int64_t>((registers - operands) / vectors, 1, kMaxRows);
 }

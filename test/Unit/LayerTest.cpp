@@ -89,6 +89,8 @@ TEST_P(Layer, IsWithinEachPrecisionsBound) {
   SmallVector<Mode, 4> modes{getModesAt("i16")[GetParam() % 2],
                              getModesAt("bf16")[1],
                              getModesAt("i8")[GetParam() / 2 % 2]};
+  if (GetParam() % 5 == 1)
+    modes.push_back(getModesAt("i7")[1]);
   if (GetParam() % 5 == 0)
     modes.push_back({"x86-64", "", GetParam() % 2 == 0, "", "i16"});
   Model m;

@@ -43,7 +43,7 @@ TEST_P(Formats, IsReallyUsed) {
 // Equal entries come closest to the bound on an integer sum, and one large
 // entry to the bound on an entry.
 TEST_P(Formats, NoSumOverflows) {
-  for (int64_t depth : {1, 2, 3, 96, 255, 256, 257, 1000}) {
+  for (int64_t depth : {1, 2, 3, 96, 239, 256, 257, 384, 1000}) {
     Model m;
     Tensor x = makeTensor({32, depth}, -1.9),
            w = makeTensor({depth, 32}, {0.7, -0.7});
@@ -119,7 +119,12 @@ TEST_P(Formats, EachRowKeepsItsOwnAccuracy) {
   Tensor expected = m.finish(m.linear(m.input(x), m.weight(weight)))[0];
   for (const Mode &mode : modes) {
     Tensor y = m.run(mode)[0];
-    for (int64_t row : llvm::seq(y.shape[0]))
+    // In bytes, an infinity may lose its sign.
+    bool hasBytes = mode.precision == "i8" || mode.precision == "i7";
+    int64_t exactRows = hasBytes ? 5 : y.shape[0];
+    for (double value : llvm::drop_begin(y.values, exactRows * y.shape[1]))
+      EXPECT_FALSE(std::isfinite(value));
+    for (int64_t row : llvm::seq(exactRows))
       EXPECT_TRUE(
           isClose(getRow(y, row), getRow(expected, row), mode.getTolerance()))
           << row;
@@ -144,6 +149,64 @@ TEST_P(Formats, AnOutlierChannelLeavesTheOthersTheirBound) {
   std::fill_n(weight.values.begin() + 160, 32, 0);
   Model m;
   m.check(m.linear(m.input(x), m.weight(weight)), modes);
+}
+
+// Here the outlier has a column to itself, so no balance can tame it.
+TEST_P(Formats, ASecondTermKeepsTheOtherColumnsTheirBound) {
+  Tensor x = Random(1).tensor({7, 400}), weight = Random(2).tensor({400, 32});
+  for (int64_t row : llvm::seq(7))
+    x.values[row * 400 + 5] = x.values[row * 400 + 6] = 30 * double(row);
+  std::fill_n(weight.values.begin() + 160, 64, 0);
+  weight.values[160] = weight.values[192] = 1e-3;
+  Model m;
+  m.check(m.linear(m.input(x), m.weight(weight)), modes);
+}
+
+TEST_P(Formats, LargeWeightsMayMeetSmallInputs) {
+  constexpr int64_t kDepth = 768, kWidth = 64;
+  Tensor x = Random(1).tensor({16, kDepth}),
+         weight = Random(2).tensor({kDepth, kWidth});
+  for (int64_t channel = 7; channel < kDepth; channel += kDepth / 6) {
+    for (int64_t row : llvm::seq(16))
+      x.values[row * kDepth + channel] /= 256;
+    for (int64_t column : llvm::seq(kWidth))
+      weight.values[channel * kWidth + column] *= 256;
+  }
+  Model m;
+  m.check(m.linear(m.input(x), m.weight(weight)), modes);
+}
+
+// The gain is folded into the weights, so the product meets the outliers whole.
+TEST_P(Formats, AGainMayTameOutliers) {
+  constexpr int64_t kDepth = 384;
+  Tensor x = Random(1).tensor({16, kDepth}), gain = makeTensor({kDepth}, 1);
+  for (int64_t channel = 3; channel < kDepth; channel += 16) {
+    gain.values[channel] = 1.0 / 64;
+    for (int64_t row : llvm::seq(16))
+      x.values[row * kDepth + channel] *= 64;
+  }
+  Model m;
+  Value normalized =
+      m.map<arith::MulFOp>(m.layerNorm(m.input(x), 1e-6F), m.weight(gain));
+  m.check(m.linear(normalized, m.weight(Random(2).tensor({kDepth, 64}))),
+          modes);
+}
+
+// The hidden keys are far from the mean, and would ruin one that counted them.
+TEST_P(Formats, KeysMayShareALargeMean) {
+  constexpr int64_t kTokens = 200, kVisible = 150, kDepth = 60;
+  Random random(1);
+  Tensor keys = random.tensor({kTokens, kDepth}), mask({kTokens});
+  for (auto [index, value] : llvm::enumerate(keys.values))
+    value = float(value + (index < kVisible * kDepth ? 100 : -1e6));
+  std::fill(mask.values.begin() + kVisible, mask.values.end(), -kInfinity);
+  Model m;
+  Value scores = m.matmul(m.input(random.tensor({kTokens, kDepth}, 0.13)),
+                          m.input(keys), true);
+  Value weights = m.softmax(m.add(scores, m.input(mask)));
+  m.check(
+      {m.matmul(weights, m.input(random.tensor({kTokens, kDepth}))), weights},
+      modes);
 }
 
 TEST_P(Formats, MaskedKeysLeaveNoTrace) {
@@ -177,4 +240,5 @@ TEST_P(Formats, MaskedRowsAndNaNStayWhereTheyAre) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Formats, testing::Values("i16", "bf16", "i8"));
+INSTANTIATE_TEST_SUITE_P(Each, Formats,
+                         testing::Values("i16", "bf16", "i8", "i7"));

@@ -2,13 +2,16 @@
 
 #include "Timing.h"
 
+#include "vitattn/Dialect/VitAttn/IR/Precision.h"
 #include "vitattn/Runtime/ThreadPool.h"
 #include "vitattn/Runtime/Workspace.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <chrono>
+#include <list>
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -42,6 +45,101 @@ void vitattn::printBenchmark(function_ref<void()> call, int64_t flops) {
       "median {0:f4} ms, fastest {1:f4} ms, {2} calls, {3:f1} GFLOP/s\n",
       median * 1e3, *llvm::min_element(times) * 1e3, times.size(),
       double(flops) / median / 1e9);
+}
+
+namespace {
+/// The model in one precision, ready to call.
+struct Candidate {
+  Candidate(StringRef precision, std::unique_ptr<Executable> built,
+            ArrayRef<reference::Tensor> inputs, ArrayRef<int64_t> sizes)
+      : precision(precision), model(std::move(built)),
+        arguments(model->signature, inputs, sizes) {}
+  Candidate(const Candidate &) = delete;
+  ~Candidate() { model->destroy(context); }
+
+  int call() const {
+    return model->run(context, arguments.getTensors(), arguments.getSizes());
+  }
+
+  StringRef precision;
+  std::unique_ptr<Executable> model;
+  Arguments arguments;
+  runtime::Context *context = nullptr;
+  std::vector<double> times;
+};
+} // namespace
+
+/// Returns the largest relative error of any output, and of any row in one.
+static std::pair<double, double>
+findErrors(ArrayRef<reference::Tensor> outputs,
+           ArrayRef<reference::Tensor> expected) {
+  double whole = 0, worstRow = 0;
+  for (auto [output, wanted] : llvm::zip_equal(outputs, expected)) {
+    whole = std::max(whole, reference::getRelativeError(output, wanted));
+    int64_t width = output.shape.empty() ? 1 : output.shape.back();
+    reference::Tensor row({width}), wantedRow({width});
+    for (int64_t first = 0; first < llvm::size(output.values); first += width) {
+      std::copy_n(output.values.begin() + first, width, row.values.begin());
+      std::copy_n(wanted.values.begin() + first, width,
+                  wantedRow.values.begin());
+      worstRow =
+          std::max(worstRow, reference::getRelativeError(row, wantedRow));
+    }
+  }
+  return {whole, worstRow};
+}
+
+/// Returns the formats of the model's products, in order of their first use.
+static std::string listFormats(const Executable &model) {
+  SmallVector<std::string> names;
+  for (const Dispatch &dispatch : model.dispatches)
+    if (!dispatch.format.empty() && !llvm::is_contained(names, dispatch.format))
+      names.push_back(dispatch.format);
+  return llvm::join(names, ", ");
+}
+
+LogicalResult vitattn::comparePrecisions(ModuleOp graph, CompileOptions options,
+                                         ArrayRef<reference::Tensor> inputs,
+                                         ArrayRef<int64_t> sizes, int threads) {
+  std::list<Candidate> candidates;
+  for (const Precision &precision : kPrecisions) {
+    options.precision = precision.name;
+    std::unique_ptr<Executable> model =
+        Executable::load(graph.clone(), options);
+    if (!model)
+      return failure();
+    Candidate &next = candidates.emplace_back(precision.name, std::move(model),
+                                              inputs, sizes);
+    int status = next.model->create(threads, &next.context);
+    if (status != runtime::Success ||
+        (status = next.call()) != runtime::Success)
+      return emitError(graph.getLoc(), "cannot run: ")
+             << next.model->getStatusText(status);
+  }
+
+  // They take turns, so that a busy moment of the machine slows all alike.
+  constexpr int kRounds = 5;
+  constexpr double kTurnSeconds = 0.1;
+  for (int round = 0; round < kRounds; ++round)
+    for (Candidate &candidate : candidates)
+      for (double total = 0; total < kTurnSeconds;)
+        total +=
+            candidate.times.emplace_back(getSeconds([&] { candidate.call(); }));
+
+  const Candidate &exact = candidates.front();
+  SmallVector<reference::Tensor, 2> expected = exact.arguments.getOutputs();
+  llvm::outs()
+      << "precision          ms  speed-up     error  worst row  formats\n";
+  for (const Candidate &candidate : candidates) {
+    double seconds = getMedian(candidate.times);
+    auto [whole, worstRow] =
+        findErrors(candidate.arguments.getOutputs(), expected);
+    llvm::outs() << llvm::formatv(
+        "{0,-9}  {1,10:f3}  {2,7:f2}x  {3,8:e1}  {4,9:e1}  {5}\n",
+        candidate.precision, seconds * 1e3, getMedian(exact.times) / seconds,
+        whole, worstRow, listFormats(*candidate.model));
+  }
+  return success();
 }
 
 namespace {

@@ -25,8 +25,9 @@ static constexpr StringLiteral kOverview = R"(Compiles a model and runs it
 
   vitattn-run layer.mlir --input=x.npy --output-dir=results
   vitattn-run layer.mlir --check --bench --profile
+  vitattn-run model.onnx --input=photo.npy --compare-precisions
 
-Without --input, these three use seeded random inputs.
+Without --input, the flags that check or time use seeded random inputs.
 )";
 
 namespace {
@@ -48,6 +49,9 @@ struct Flags : CompileFlags {
   cl::opt<bool> bench{"bench", cl::cat(category), cl::desc("Time whole calls")};
   cl::opt<bool> profile{"profile", cl::cat(category),
                         cl::desc("Time each kernel")};
+  cl::opt<bool> comparePrecisions{
+      "compare-precisions", cl::cat(category),
+      cl::desc("Print each precision's time, and its error against f32")};
   cl::opt<bool> emulate{
       "emulate", cl::cat(category),
       cl::desc("Run a GPU's kernels on the CPU, and check their accesses")};
@@ -61,6 +65,12 @@ struct Flags : CompileFlags {
     if (profile && isForGPU())
       return "--profile is for a CPU; on a GPU, run --bench under Nsight "
              "Systems";
+    if (comparePrecisions &&
+        (isForGPU() || check || bench || profile || !outputDir.empty() ||
+         getOptions().precision != "f32"))
+      return "--compare-precisions runs every precision on a CPU, so it takes "
+             "no --precision, "
+             "--target, --check, --bench, --profile or --output-dir";
     return CompileFlags::findConflict();
   }
 };
@@ -88,7 +98,8 @@ static FailureOr<Inputs> getInputs(const Flags &flags, ModuleOp model) {
   ArrayRef<Type> types = signature.tensors.getInputs();
   Location loc = getFileLocation(model.getContext(), flags.getModelPath());
   bool isRandom =
-      flags.inputs.empty() && (flags.check || flags.bench || flags.profile);
+      flags.inputs.empty() &&
+      (flags.check || flags.bench || flags.profile || flags.comparePrecisions);
   if (!isRandom && flags.inputs.size() != types.size())
     return emitError(loc) << "expected an --input for each of the model's "
                           << types.size() << " inputs, but got "
@@ -228,6 +239,9 @@ static LogicalResult run(const Flags &flags) {
   FailureOr<Inputs> inputs = getInputs(flags, *graph);
   if (failed(inputs))
     return failure();
+  if (flags.comparePrecisions)
+    return comparePrecisions(*graph, flags.getOptions(), inputs->tensors,
+                             inputs->sizes, flags.threads);
   std::unique_ptr<Executable> model =
       Executable::load(graph->clone(), flags.getOptions());
   if (!model || (flags.emulate && failed(loadEmulator(getEmulatorPath(), loc))))

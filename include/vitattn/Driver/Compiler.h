@@ -38,8 +38,8 @@ struct Dispatch {
   std::string kernel;
   Location loc;
   ExtentSum flops;
-  /// The type of a product's factors. Null for any other kernel.
-  Type factor;
+  /// The precision that names a product's format. Empty for any other kernel.
+  std::string format;
 };
 
 struct AttentionSummary {

@@ -5,8 +5,10 @@
 
 namespace mlir::vitattn::runtime {
 
-/// Returns the least of the cores in the calling thread's affinity mask, its
-/// cgroups' CPU quotas and `kMaxThreads`.
+/// Returns the cores in the calling thread's affinity mask.
+int countAllowedCores();
+
+/// Returns the least of those, its cgroups' CPU quotas and `kMaxThreads`.
 int countUsableCores();
 
 /// Returns the least CPU quota, rounded up to whole cores, of the cgroups that

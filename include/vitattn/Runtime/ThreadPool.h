@@ -16,6 +16,7 @@ namespace mlir::vitattn::runtime {
 /// the same data from one loop to the next, and then takes from the far end of
 /// the others' shares. The caller waits for tasks, never for threads: a worker
 /// that is asleep, descheduled or lost in a fork only leaves more to the rest.
+/// So with more threads than cores, the surplus simply stays asleep.
 class ThreadPool {
 public:
   ThreadPool() = default;
@@ -41,6 +42,7 @@ private:
   void run(int64_t count, TaskFunction task, void *closure);
   void serve(int worker);
   void work(int worker);
+  /// Starts a loop, and wakes a worker for each core that has none.
   void announce();
 
   // Written by the caller before a loop starts, and read by every worker.
@@ -58,6 +60,7 @@ private:
   // Fixed once the threads have started.
   alignas(64) Worker *workers = nullptr;
   int size = 1;
+  int cores = 1;
   int startedThreads = 0;
   pid_t owner = 0;
 };

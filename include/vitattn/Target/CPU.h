@@ -31,11 +31,11 @@ struct CPU {
   /// of them.
   int64_t getTileColumns(int64_t columns) const;
   /// Returns the most rows that fit in registers beside `tileColumns`.
-  int64_t getTileRows(int64_t tileColumns) const;
+  int64_t getTileRows(int64_t tileColumns, bool isPaired = false) const;
 
   const Architecture *architecture = nullptr;
   /// The string that names this CPU to passes.
-  std::string option{};
+  std::string option;
   /// LLVM's name for the CPU.
   std::string name;
   /// The usable instruction sets, as LLVM's feature string and as bits in the

@@ -106,6 +106,16 @@ Vec emitter::erf(Vec x) {
                 near);
 }
 
+Vec emitter::roughErf(Vec x) {
+  // The minimax fit x * P(x^2) up to 2.7, beyond which it only grows.
+  constexpr float kFit[] = {6.477917e-06F, -0.0002022988F, 0.0027187092F,
+                            -0.020971935F, 0.10520857F,    -0.37161422F,
+                            1.1275951F};
+  Builder &b = *x.builder;
+  return atMost(max(x * evaluatePolynomial(kFit, x * x), b.splat(-1.0F)),
+                b.splat(1.0F));
+}
+
 Vec emitter::roundThroughF16(Vec x) {
   constexpr float kLeastNormal = 0x1p-14F, kOverflow = 65520;
   Builder &b = *x.builder;

@@ -16,15 +16,16 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::emitter;
 
 /// Returns the function that replaces `op`, or null to leave it to upstream.
-static Vec (*findFunction(Operation *op))(Vec) {
+static Vec (*findFunction(Operation *op, bool isRough))(Vec) {
   return TypeSwitch<Operation *, Vec (*)(Vec)>(op)
       .Case([](math::ExpOp) { return emitter::exp; })
       .Case([](math::LogOp) { return emitter::log; })
-      .Case([](math::ErfOp) { return emitter::erf; })
+      .Case([&](math::ErfOp) { return isRough ? roughErf : emitter::erf; })
       .Default(nullptr);
 }
 
-Vec emitter::applyRegion(Builder &b, Region &body, ArrayRef<Vec> arguments) {
+Vec emitter::applyRegion(Builder &b, Region &body, ArrayRef<Vec> arguments,
+                         bool isRough) {
   IRMapping vectors;
   for (auto [scalar, vector] : llvm::zip_equal(body.getArguments(), arguments))
     vectors.map(scalar, vector.value);
@@ -33,7 +34,7 @@ Vec emitter::applyRegion(Builder &b, Region &body, ArrayRef<Vec> arguments) {
     Value scalar = op.getResult(0), exact = getRoundedValue(scalar);
     if (isa<arith::ConstantOp>(op))
       vectors.map(scalar, b.splat(b.clone(op)->getResult(0)).value);
-    else if (auto *function = findFunction(&op))
+    else if (auto *function = findFunction(&op, isRough))
       vectors.map(scalar, function(lookup(op.getOperand(0))).value);
     else if (exact && op.getOperand(0).getType().isF16() && b.getLanes() > 1)
       // Not every CPU has instructions for f16.

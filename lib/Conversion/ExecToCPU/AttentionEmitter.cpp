@@ -62,6 +62,7 @@ private:
   void forEachKeyBlock(function_ref<void(const Interval &)> callback) const;
 
   void start(const Task &task, const QueryTile &tile) const;
+  void quantizeQueries(const Task &task, const QueryTile &tile) const;
   void prefetchWeights(const Task &task, const QueryTile &tile,
                        const Span &keyRows) const;
   Vectors computeScores(const Task &task, const QueryTile &tile,
@@ -133,11 +134,25 @@ void AttentionEmitter::start(const Task &task, const QueryTile &tile) const {
     getSlot(tile.norms, 0, v).store((*norm).value);
   }
   if (!format.isF32())
-    for (auto [v, own] : llvm::enumerate(
-             quantizeColumns(b, format, tile.queries, shape.keyDepth,
-                             llvm::size(tile.vectors), tile.queries)))
-      getSlot(tile.scales, 0, v).store(own.value);
+    quantizeQueries(task, tile);
   tile.reset();
+}
+
+void AttentionEmitter::quantizeQueries(const Task &task,
+                                       const QueryTile &tile) const {
+  int64_t vectorCount = llvm::size(tile.vectors);
+  Pointer direction = getQuantizedBlock(task, 0).direction;
+  Variables sums = createVariables(vectorCount, b.splat(0.0F));
+  b.loop(0, shape.keyDepth.end, 1, [&](Int d) {
+    for (auto [sum, query] :
+         llvm::zip_equal(sums, tile.queries.loadVectors(d, vectorCount)))
+      sum.set(fma(query, (direction + d).loadSplat(), *sum));
+  });
+  for (auto [v, sum] : llvm::enumerate(sums))
+    getSlot(tile.commonScores, 0, v).store((*sum).value);
+  for (auto [v, own] : llvm::enumerate(quantizeColumns(
+           b, format, tile.queries, shape.keyDepth, vectorCount, tile.queries)))
+    getSlot(tile.scales, 0, v).store(own.value);
 }
 
 /// The weights are stored in one burst at the end. Fetching their cache lines
@@ -163,17 +178,22 @@ Tile AttentionEmitter::multiplyKeys(const Task &task, const QueryTile &tile,
     return kernel->multiply(b, {task.operands[Key], rows, shape.keyDepth,
                                 tile.queries, vectorCount});
 
-  QuantizedRows keys = getQuantizedBlock(task, block.begin).keys;
+  QuantizedHeads::Block converted = getQuantizedBlock(task, block.begin);
+  const QuantizedRows &keys = converted.keys;
   Span own{rows.begin - block.begin, rows.size, rows.bound};
   Interval words = b.getInterval(
       DepthLayout(format, shape.keyDepth.total.getFactor()).words);
   Tile strips = kernel->multiply(
       b, {keys.getWords(), own, words, tile.queries, vectorCount});
-  if (format.isInteger())
-    for (auto [v, strip] : llvm::enumerate(strips))
-      for (auto [row, score] : llvm::enumerate(strip))
+  for (auto [v, strip] : llvm::enumerate(strips))
+    for (auto [row, score] : llvm::enumerate(strip)) {
+      Int key = own[int64_t(row)];
+      if (format.isInteger())
         score = score * getSlot(tile.scales, 0, v).loadVector() *
-                keys.loadScale(own[int64_t(row)], 0);
+                keys.loadScale(key, 0);
+      score = fma((converted.shares + key).loadSplat(),
+                  getSlot(tile.commonScores, 0, v).loadVector(), score);
+    }
   return strips;
 }
 

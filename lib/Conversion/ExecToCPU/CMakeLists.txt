@@ -22,6 +22,7 @@ vitattn_add_library(VitAttnExecToCPU
   MicroKernels/X86Dot.cpp
   Quantization.cpp
   QuantizedHeads.cpp
+  QuantizedRows.cpp
   QuantizeEmitter.cpp
   QueryTile.cpp
   ReduceEmitter.cpp

@@ -54,8 +54,15 @@ Int KernelEmitter::getTaskCount() const {
 }
 
 ExtentSum KernelEmitter::getScratchSize() const {
-  return Extent(
-      resultFormat ? schedule.getTileRows() * schedule.getTaskColumns() : 0);
+  if (!resultFormat)
+    return {};
+  int64_t rows = schedule.getTileRows();
+  return Extent(rows * schedule.getTaskColumns() +
+                QuantizedRows::getScratchSize(getResultLayout(), rows));
+}
+
+RowLayout KernelEmitter::getResultLayout() const {
+  return {resultFormat, layouts.back()[exec::Columns].getSize().getFactor()};
 }
 
 void KernelEmitter::storeRows(
@@ -66,10 +73,10 @@ void KernelEmitter::storeRows(
   Matrix exact = Matrix(task.scratch, schedule.getTaskColumns())
                      .from(0 - rows.begin, 0 - columns.begin);
   compute(exact);
-  QuantizedRows(getWords(task, layouts.size() - 1),
-                {resultFormat, columns.total.getFactor()},
+  QuantizedRows(getWords(task, layouts.size() - 1), getResultLayout(),
                 b.evaluate(layouts.back()[exec::Rows].getSize()))
-      .fill(exact, rows, rows, columns);
+      .fill(exact, rows, rows, columns,
+            task.scratch + schedule.getTileRows() * schedule.getTaskColumns());
 }
 
 void KernelEmitter::emit(Int taskIndex, ArrayRef<Value> buffers,

@@ -4,7 +4,7 @@
 #define VITATTN_LIB_CONVERSION_EXECTOCPU_KERNELEMITTER_H
 
 #include "MicroKernels/MicroKernel.h"
-#include "Quantization.h"
+#include "QuantizedRows.h"
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 
@@ -71,6 +71,8 @@ protected:
   /// scratch.
   void storeRows(const Task &task, const Span &rows, const Interval &columns,
                  function_ref<void(const Matrix &)> compute) const;
+
+  RowLayout getResultLayout() const;
 
   /// Returns the words of an operand that is stored in a format.
   Pointer getWords(const Task &task, size_t operand) const {

@@ -10,7 +10,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "KernelEmitter.h"
-#include "Quantization.h"
 #include "VectorMath.h"
 
 using namespace mlir;
@@ -77,25 +76,27 @@ Tile MatmulEmitter::multiplyQuantized(const Task &task, const Span &rows,
                                 panel,
                                 vectorCount,
                                 {},
+                                {},
                                 prefetch});
 
-  auto loadRow = [&](Int row) {
-    return llvm::map_to_vector<8>(llvm::seq(vectorCount), [&](int64_t v) {
-      return panel.at(row, v * b.getLanes()).loadVector();
-    });
-  };
+  auto loadRow = [&](Int row) { return panel.loadVectors(row, vectorCount); };
   auto totals = llvm::map_to_vector<4>(llvm::seq(vectorCount), [&](int64_t) {
     return createVariables(rows.bound, b.splat(0.0F));
   });
 
   int64_t length = panels.blockLength / panels.entriesPerWord;
   b.loop(0, panels.scales, 1, [&](Int block) {
-    Interval part{block * length, min((block + 1) * length, words), words};
+    // Equal blocks have a length that is known now.
+    Int end = (block + 1) * length;
+    Interval part{block * length, words % length == 0 ? end : min(end, words),
+                  words};
     b.loop(0, lhs.countTerms(rows, block), 1, [&](Int term) {
-      Vectors starts =
-          format.hasBytes() ? loadRow(block + panels.firstStartRow) : Vectors();
-      Tile strips = kernel->multiply(b, {lhs.getWords(term), rows, part, panel,
-                                         vectorCount, starts, prefetch});
+      Vectors starts = panels.hasStarts()
+                           ? loadRow(block + panels.firstStartRow)
+                           : Vectors();
+      Tile strips = kernel->multiply(
+          b, {lhs.getWords(term), rows, part, panel, vectorCount, starts,
+              lhs.loadStarts(rows, block, term), prefetch});
       for (auto [strip, totalStrip, scale] : llvm::zip_equal(
                strips, totals, loadRow(block + panels.firstScaleRow))) {
         // An infinite weight has had its effect in the first term.
@@ -159,12 +160,14 @@ void MatmulEmitter::emitTask(const Task &task) const {
                                                  panel,
                                                  llvm::size(columns),
                                                  {},
+                                                 {},
                                                  prefetch})
                           : multiplyQuantized(task, rows, panel,
                                               llvm::size(columns), prefetch);
         for (auto [strip, vector] : llvm::zip_equal(strips, columns))
           result.store(rows, vector,
-                       applyBody(b, body, strip, extras, rows, vector));
+                       applyBody(b, body, strip, extras, rows, vector,
+                                 /*isRough=*/format.hasBytes()));
       });
     });
   });

@@ -223,6 +223,12 @@ Vectors Matrix::load(Span rowSpan, Span columnSpan) const {
   return values;
 }
 
+Vectors Matrix::loadVectors(Int row, int64_t count) const {
+  return llvm::map_to_vector<8>(llvm::seq(count), [&](int64_t v) {
+    return at(row, v * base.builder->getLanes()).loadVector();
+  });
+}
+
 void Matrix::store(Span rowSpan, Span columnSpan, Vectors values) const {
   Matrix near = rebase(rowSpan, columnSpan);
   Builder &b = *base.builder;

@@ -36,6 +36,8 @@ public:
 
   /// Loads one vector for each row. Lanes past the columns hold any value.
   Vectors load(Span rowSpan, Span columnSpan) const;
+  /// Loads the first vectors of a row whose elements are adjacent.
+  Vectors loadVectors(Int row, int64_t count) const;
   void store(Span rowSpan, Span columnSpan, Vectors values) const;
 
 private:

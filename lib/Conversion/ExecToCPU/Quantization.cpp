@@ -19,8 +19,6 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
 static constexpr float kLargest = std::numeric_limits<float>::max();
-/// Adding this rounds to an integer, and leaves it in the low bits.
-static constexpr float kRounder = 0x1.8p23F;
 
 Scaling Scaling::get(FormatAttr format, Vec largest, Vec norm) {
   emitter::Builder &b = *largest.builder;
@@ -60,15 +58,9 @@ static Vec addSquares(FormatAttr format, Vec squares) {
   return select(other > b.splat(0.0F), max(squares, other), other);
 }
 
-/// Calls its argument on vectors of a block, each with the number of the group
-/// of lanes that shares a scale.
-using Sweep = function_ref<void(function_ref<void(Vec, size_t)>)>;
-
-/// Finds the scalings of `count` groups, each of which is one block if it
-/// `sharesLanes`, and otherwise has a block in each lane.
-static SmallVector<Scaling, 4> findScalings(emitter::Builder &b,
-                                            FormatAttr format, int64_t count,
-                                            Sweep sweep, bool sharesLanes) {
+SmallVector<Scaling, 4> cpu::findScalings(emitter::Builder &b,
+                                          FormatAttr format, int64_t count,
+                                          Sweep sweep, bool sharesLanes) {
   if (!format.isInteger())
     return SmallVector<Scaling, 4>(count);
   // The squares start with all that underflow could take from them.
@@ -88,100 +80,14 @@ static SmallVector<Scaling, 4> findScalings(emitter::Builder &b,
   return scalings;
 }
 
-static Vec convert(FormatAttr format, Vec values, const Scaling &scaling) {
+Vec cpu::toEntriesSafely(FormatAttr format, Vec values, Vec factor) {
   emitter::Builder &b = *values.builder;
-  values = format.isInteger()
-               ? atMost(max(values, b.splat(-kLargest)), b.splat(kLargest))
-               : keepFiniteInBF16(values);
-  return toEntries(format, values, scaling.factor);
-}
-
-QuantizedRows::QuantizedRows(Pointer base, const RowLayout &layout,
-                             Int rowCount)
-    : b(*base.builder), layout(layout),
-      secondTerms(layout.format.isInteger() ? rowCount * layout.stride : 0),
-      words(base, layout.stride) {}
-
-Int QuantizedRows::countTerms(const Span &rows, Int block) const {
-  // No scale is negative, so their bits add up to 0 only if all are 0.
-  Int bits;
-  for (int64_t row : llvm::seq(rows.bound))
-    bits =
-        bits + Int(b, arith::ExtUIOp::create(
-                          b, b.getI64Type(),
-                          getScale(rows[row], block, 1).load(b.getI32Type())));
-  return select(0 < bits, 2, 1);
-}
-
-void QuantizedRows::fill(const Matrix &source, const Span &rows,
-                         const Span &own, const Interval &range) const {
-  FormatAttr format = layout.format;
-  // A block gets a second term if fewer than a quarter of its entries reach
-  // this many units.
-  float coarse = format.hasBytes() ? 4 : 256;
-  auto refinement = float(format.getRefinement());
-
-  int64_t depth = layout.depth;
-  int64_t length =
-      std::min(layout.blockLength, int64_t(llvm::alignTo(depth, b.getLanes())));
-  b.loop(range.begin, range.end, length, [&](Int first) {
-    Interval block{first, min(first + length, depth), depth};
-    auto forEachVector = [&](function_ref<void(Vec, size_t, Int)> take) {
-      b.forEachTile(block, b.getLanes(), [&](const Span &columns) {
-        for (auto [row, x] : llvm::enumerate(source.load(rows, columns)))
-          take(keepLanes(x, columns.size, 0), row, columns.begin);
-      });
-    };
-    auto storeEntries = [&](Vec entries, size_t row, Int column, Int term) {
-      Type entry = b.getVectorType(b.getIntegerType(format.getEntryBits()));
-      getWords(term)
-          .at(own[int64_t(row)], column / layout.entriesPerWord)
-          .store(arith::TruncIOp::create(b, entry, entries.value));
-    };
-    auto storeScale = [&](Vec scale, size_t row, Int term) {
-      Matrix(getScale(own[int64_t(row)], first / length, term), 1)
-          .store({}, {}, {scale});
-    };
-
-    auto scalings = findScalings(
-        b, format, rows.bound,
-        [&](auto take) {
-          forEachVector([&](Vec x, size_t row, Int) { take(x, row); });
-        },
-        /*sharesLanes=*/true);
-    Variables fineCounts =
-        createVariables(secondTerms.is(0) ? 0 : rows.bound, b.splat(0.0F));
-    forEachVector([&](Vec x, size_t row, Int column) {
-      storeEntries(convert(format, x, scalings[row]), row, column, 0);
-      if (!secondTerms.is(0))
-        fineCounts[row].set(
-            *fineCounts[row] +
-            select(abs(x) > scalings[row].scale * b.splat(coarse),
-                   b.splat(4.0F), b.splat(0.0F)));
-    });
-    for (size_t row : llvm::seq(format.isInteger() ? scalings.size() : 0))
-      storeScale(scalings[row].scale, row, 0);
-    if (secondTerms.is(0))
-      return;
-
-    for (auto [row, count, scaling] : llvm::enumerate(fineCounts, scalings)) {
-      Vec fine = reduceLanes(*count, std::plus()), zero = b.splat(0.0F);
-      // With no fine entry at all, the block is 0 or not finite.
-      Vec scale =
-          select(fine > zero, scaling.scale * b.splat(1 / refinement), zero);
-      storeScale(select(b.splat(block.end - first) > fine, scale, zero), row,
-                 1);
-    }
-    b.when(1 < countTerms(own, first / length), [&] {
-      forEachVector([&](Vec x, size_t row, Int column) {
-        Vec rounded =
-            fma(x, scalings[row].factor, b.splat(kRounder)) - b.splat(kRounder);
-        storeEntries(toEntries(format, fma(x, scalings[row].factor, -rounded),
-                               b.splat(refinement)),
-                     row, column, 1);
-      });
-    });
-  });
+  // A rotation has already spread an infinity, with both signs.
+  if (!format.isInteger())
+    values = keepFiniteInBF16(values);
+  else if (format.getRotation() == 0)
+    values = atMost(max(values, b.splat(-kLargest)), b.splat(kLargest));
+  return toEntries(format, values, factor);
 }
 
 void cpu::packColumns(emitter::Builder &b, FormatAttr format,
@@ -218,9 +124,10 @@ Vectors cpu::quantizeColumns(emitter::Builder &b, FormatAttr format,
   };
   auto scalings = findScalings(b, format, vectorCount, sweep,
                                /*sharesLanes=*/false);
-  packColumns(
-      b, format, from, rows, vectorCount, to,
-      [&](Vec x, Int, int64_t v) { return convert(format, x, scalings[v]); });
+  packColumns(b, format, from, rows, vectorCount, to,
+              [&](Vec x, Int, int64_t v) {
+                return toEntriesSafely(format, x, scalings[v].factor);
+              });
   if (!format.isInteger())
     return {};
   return llvm::map_to_vector<8>(scalings, std::mem_fn(&Scaling::scale));

@@ -13,37 +13,8 @@
 
 namespace mlir::vitattn::cpu {
 
-/// The rows of a left factor, as `RowLayout` has them.
-class QuantizedRows {
-public:
-  /// With a `rowCount`, there is room for second terms after that many rows.
-  QuantizedRows(Pointer base, const RowLayout &layout, Int rowCount = 0);
-
-  Matrix getWords(Int term = 0) const {
-    return words.from(0, term * secondTerms);
-  }
-  Vec loadScale(Int row, Int block, Int term = 0) const {
-    return getScale(row, block, term).loadSplat();
-  }
-  /// Returns 2 if any of the rows has a second term in `block`, and
-  /// otherwise 1. The others' second scales are 0.
-  Int countTerms(const Span &rows, Int block) const;
-
-  /// Converts some rows of `source` into as many of these, in a `range` of
-  /// whole blocks.
-  void fill(const Matrix &source, const Span &rows, const Span &own,
-            const Interval &range) const;
-
-private:
-  Pointer getScale(Int row, Int block, Int term) const {
-    return words.at(row, layout.firstScale + block * 2 + term);
-  }
-
-  emitter::Builder &b;
-  RowLayout layout;
-  Int secondTerms;
-  Matrix words;
-};
+/// Adding this rounds to an integer, and leaves it in the low bits.
+inline constexpr float kRounder = 0x1.8p23F;
 
 /// How the values of a block become integers, in each lane.
 struct Scaling {
@@ -54,6 +25,16 @@ struct Scaling {
   /// A value times `factor` is an entry, and an entry times `scale` the value.
   Vec factor, scale;
 };
+
+/// Calls its argument on vectors of a block, each with the number of the group
+/// of lanes that shares a scale.
+using Sweep = function_ref<void(function_ref<void(Vec, size_t)>)>;
+
+/// Finds the scalings of `count` groups, each of which is one block if it
+/// `sharesLanes`, and otherwise has a block in each lane.
+SmallVector<Scaling, 4> findScalings(emitter::Builder &b, FormatAttr format,
+                                     int64_t count, Sweep sweep,
+                                     bool sharesLanes);
 
 /// Converts one block of rows of an f32 panel's first vectors to the first rows
 /// of words in `to`, which may be the block itself. Returns each vector's
@@ -70,6 +51,8 @@ void packColumns(emitter::Builder &b, FormatAttr format, const Matrix &from,
 /// Returns entries in the low bits of 32-bit integers. `factor` is a scaling's,
 /// and is ignored for bf16.
 Vec toEntries(FormatAttr format, Vec values, Vec factor);
+/// The same for values that may be infinite or huge.
+Vec toEntriesSafely(FormatAttr format, Vec values, Vec factor);
 
 } // namespace mlir::vitattn::cpu
 

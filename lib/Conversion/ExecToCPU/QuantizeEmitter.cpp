@@ -15,17 +15,10 @@ public:
   RowsEmitter(emitter::Builder &b, exec::QuantizeOp op)
       : KernelEmitter(b, op, op.getResult()[Rows].getSize(), 1) {}
 
-  ExtentSum getScratchSize() const override { return {}; }
-
 private:
-  void emitTask(const Task &task) const override {
-    Extent depth = layouts.front()[Columns].getSize();
-    QuantizedRows result(getWords(task, 1), {resultFormat, depth.getFactor()},
-                         b.evaluate(task.rows.total));
-    b.forEachTile(task.rows, schedule.getTileRows(), [&](const Span &rows) {
-      result.fill(task.operands.front(), rows, rows, b.getInterval(depth));
-    });
-  }
+  void emitTask(const Task &task) const override;
+  void copyRows(const Task &task, const Span &rows, const Interval &columns,
+                const Matrix &result) const;
 };
 
 /// A task packs one panel in f32, and converts that block by block.
@@ -57,7 +50,8 @@ public:
                layouts[Values][Columns].getSize().getFactor()) {}
 
   ExtentSum getScratchSize() const override {
-    return Extent(layout.keysPerBlock * schedule.getTileColumns());
+    return Extent(std::max(layout.keysPerBlock * schedule.getTileColumns(),
+                           exec::kRowGroup * layout.getKeyStride()));
   }
 
 private:
@@ -75,6 +69,34 @@ private:
   HeadLayout layout;
 };
 } // namespace
+
+void RowsEmitter::copyRows(const Task &task, const Span &rows,
+                           const Interval &columns,
+                           const Matrix &result) const {
+  bool isBalanced = task.operands.size() > 2;
+  b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
+    Vectors strip = task.operands.front().load(rows, vector);
+    if (isBalanced)
+      for (auto [x, factor] :
+           llvm::zip_equal(strip, task.operands[1].load(rows, vector)))
+        x = x * factor;
+    result.store(rows, vector, strip);
+  });
+}
+
+void RowsEmitter::emitTask(const Task &task) const {
+  RowLayout layout = getResultLayout();
+  int64_t tile = std::min(schedule.getTileRows(), layout.getRowsAtOnce());
+  b.forEachTile(task.rows, tile, [&](const Span &rows) {
+    b.loop(0, layout.depth, layout.blockLength, [&](Int first) {
+      Interval block{first, min(first + layout.blockLength, layout.depth),
+                     layout.depth};
+      storeRows(task, rows, block, [&](const Matrix &result) {
+        copyRows(task, rows, block, result);
+      });
+    });
+  });
+}
 
 void PanelsEmitter::emitTask(const Task &task) const {
   Matrix exact(task.scratch, layout.width);

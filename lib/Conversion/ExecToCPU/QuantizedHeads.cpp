@@ -12,7 +12,7 @@ using namespace mlir::vitattn::cpu;
 
 QuantizedHeads::QuantizedHeads(Pointer buffer, const HeadLayout &layout,
                                Int keyCount, Int entry)
-    : b(*buffer.builder), layout(layout),
+    : b(*buffer.builder), layout(layout), keyCount(keyCount),
       head(buffer + entry * divideCeil(keyCount, layout.keysPerBlock) *
                         layout.blockWords) {}
 
@@ -22,7 +22,83 @@ QuantizedHeads::Block QuantizedHeads::getBlock(Int firstKey) const {
   return {{start + layout.firstKey, layout.keys},
           scales.from(1, 0),
           scales,
-          start + layout.firstMagnitude};
+          start + layout.firstMagnitude,
+          start + layout.firstShare,
+          start + layout.firstDirection};
+}
+
+Vectors QuantizedHeads::sumOverKeys(const Matrix &keys, const Span &rows,
+                                    function_ref<Vec(Vec, Int)> term) const {
+  Variables sums = createVariables(rows.bound, b.splat(0.0F));
+  b.forEachTile(
+      b.getInterval(layout.keys.depth), b.getLanes(), [&](const Span &columns) {
+        for (auto [sum, x] : llvm::zip_equal(sums, keys.load(rows, columns)))
+          sum.add(term(keepLanes(x, columns.size, 0), columns.begin));
+      });
+  return llvm::map_to_vector<8>(
+      sums, [](const Variable &sum) { return reduceLanes(*sum, std::plus()); });
+}
+
+/// Adds up the directions of a few keys from all over the sequence. A key's
+/// length plays no part, and one that is 0, huge or not finite is left out.
+void QuantizedHeads::findDirection(const Block &block,
+                                   const Matrix &keys) const {
+  constexpr int64_t kGroups = 4;
+  Vec zero = b.splat(0.0F);
+  Interval depth = b.getInterval(layout.keys.depth);
+  auto findInverseNorms = [&](const Matrix &matrix, const Span &rows) {
+    Vectors squares =
+        sumOverKeys(matrix, rows, [](Vec x, Int) { return x * x; });
+    return llvm::map_to_vector<8>(squares, [&](Vec square) {
+      return select(square > b.splat(kMinMagnitude),
+                    b.splat(1.0F) / sqrt(square), zero);
+    });
+  };
+
+  b.loop(0, depth.end, b.getLanes(),
+         [&](Int d) { (block.direction + d).store(zero.value); });
+  b.rolledLoop(0, kGroups, 1, [&](Int group) {
+    Int first = keyCount * group / kGroups;
+    Span rows{first, min(exec::kRowGroup, keyCount - first), exec::kRowGroup};
+    Vectors inverses = findInverseNorms(keys, rows);
+    b.forEachTile(depth, b.getLanes(), [&](const Span &columns) {
+      Vec sum = (block.direction + columns.begin).loadVector();
+      for (auto [x, inverse] :
+           llvm::zip_equal(keys.load(rows, columns), inverses))
+        sum = sum + select(inverse > zero, x * inverse, zero);
+      (block.direction + columns.begin)
+          .store(keepLanes(sum, columns.size, 0).value);
+    });
+  });
+  Vec inverse =
+      findInverseNorms(Matrix(block.direction, layout.getKeyStride()), {})
+          .front();
+  b.loop(0, depth.end, b.getLanes(), [&](Int d) {
+    (block.direction + d)
+        .store(((block.direction + d).loadVector() * inverse).value);
+  });
+}
+
+void QuantizedHeads::splitKeys(const Block &block, const Matrix &keys,
+                               const Span &rows, const Span &own,
+                               const Matrix &rests) const {
+  // A key that is larger, or not finite, stays whole.
+  constexpr float kMaxShare = 0x1p60F;
+  Vectors shares = sumOverKeys(keys, rows, [&](Vec x, Int d) {
+    return x * (block.direction + d).loadVector();
+  });
+  for (auto [row, share] : llvm::enumerate(shares)) {
+    share = select(b.splat(kMaxShare) > abs(share), share, b.splat(0.0F));
+    Matrix(block.shares, 1).store({own[int64_t(row)]}, {}, {share});
+  }
+  b.forEachTile(
+      b.getInterval(layout.keys.depth), b.getLanes(), [&](const Span &columns) {
+        Vec direction = (block.direction + columns.begin).loadVector();
+        for (auto [row, x, share] :
+             llvm::enumerate(keys.load(rows, columns), shares))
+          rests.at(int64_t(row), columns.begin)
+              .store(fma(-share, direction, x).value);
+      });
 }
 
 void QuantizedHeads::findMagnitudes(const Block &block, const Matrix &values,
@@ -50,9 +126,13 @@ void QuantizedHeads::fill(const Block &block, const Matrix &keys,
                           const Matrix &values, const Interval &range,
                           const Matrix &scratch, int64_t width) const {
   FormatAttr format = layout.keys.format;
+  findDirection(block, keys);
+  Matrix rests(scratch.at(0, 0), layout.getKeyStride());
   b.forEachTile(range, exec::kRowGroup, [&](const Span &rows) {
     Span own{rows.begin - range.begin, rows.size, rows.bound};
-    block.keys.fill(keys, rows, own, b.getInterval(layout.keys.depth));
+    splitKeys(block, keys, rows, own, rests);
+    block.keys.fill(rests, {0, rows.size, rows.bound}, own,
+                    b.getInterval(layout.keys.depth));
     if (format.isInteger())
       findMagnitudes(block, values, rows, own);
   });

@@ -10,8 +10,8 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
-/// The sum, the scales, the norms and the maximum.
-static constexpr int64_t kSingleRows = 4;
+/// The sum, the scales, the common scores, the norms and the maximum.
+static constexpr int64_t kSingleRows = 5;
 
 Int AttentionShape::getStateRows() const {
   Int rows = keyDepth.end + valueDepth.end + kSingleRows;
@@ -44,14 +44,13 @@ QueryTile::QueryTile(Builder &b, const AttentionShape &shape,
     : vectors(vectors), queries(state),
       output(queries.from(shape.keyDepth.end, 0)),
       sum(output.from(shape.valueDepth.end, 0)), scales(sum.from(1, 0)),
-      norms(sum.from(2, 0)), b(b), shape(shape), maximum(sum.from(3, 0)),
+      commonScores(sum.from(2, 0)), norms(sum.from(3, 0)), b(b), shape(shape),
+      maximum(sum.from(4, 0)),
       scores(shape.returnsWeights ? sum.from(kSingleRows, 0) : blockScores),
       blockMaxima(scores.from(shape.keys.end, 0)) {}
 
 Vectors QueryTile::loadRow(const Matrix &row) const {
-  return llvm::map_to_vector<8>(llvm::seq(vectors.size()), [&](size_t v) {
-    return getSlot(row, 0, v).loadVector();
-  });
+  return row.loadVectors(0, llvm::size(vectors));
 }
 
 Vectors QueryTile::getMaxima() const {

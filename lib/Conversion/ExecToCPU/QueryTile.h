@@ -67,8 +67,9 @@ public:
   /// The scaled queries, and the output before division by `sum`.
   Matrix queries, output;
   /// One row each: the sum of exponentials; the queries' scales, in an integer
-  /// format; and their L1 norms, if blocks may be skipped.
-  Matrix sum, scales, norms;
+  /// format; their products with the keys' common direction, in any format; and
+  /// their L1 norms, if blocks may be skipped.
+  Matrix sum, scales, commonScores, norms;
 
 private:
   Builder &b;

@@ -68,7 +68,7 @@ Vec cpu::reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine) {
 
 Vectors cpu::applyBody(Builder &b, Region &body, const Vectors &leading,
                        ArrayRef<Matrix> operands, const Span &rows,
-                       const Span &columns) {
+                       const Span &columns, bool isRough) {
   if (body.empty())
     return leading;
   SmallVector<Vectors> strips;
@@ -80,8 +80,9 @@ Vectors cpu::applyBody(Builder &b, Region &body, const Vectors &leading,
   Vectors results;
   for (int64_t row : llvm::seq(rows.bound))
     results.push_back(applyRegion(
-        b, body, llvm::map_to_vector(strips, [&](const Vectors &strip) {
-          return strip[row];
-        })));
+        b, body,
+        llvm::map_to_vector(strips,
+                            [&](const Vectors &strip) { return strip[row]; }),
+        isRough));
   return results;
 }

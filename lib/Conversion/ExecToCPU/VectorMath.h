@@ -35,7 +35,7 @@ inline Vec getLargestLane(Vec vector) {
 /// unless that is empty, and then the same elements of each of `operands`.
 Vectors applyBody(Builder &b, Region &body, const Vectors &leading,
                   ArrayRef<Matrix> operands, const Span &rows,
-                  const Span &columns);
+                  const Span &columns, bool isRough = false);
 
 } // namespace mlir::vitattn::cpu
 

@@ -135,9 +135,11 @@ Placement ProgramBuilder::placeWeight(Value weight) {
   auto [known, isNew] = constants.try_emplace(weight);
   if (isNew) {
     auto constant = exec::ConstantOp::create(
-        body, weight.getLoc(), body.getType<exec::BufferType>(), weight,
+        body, weight.getLoc(), body.getType<exec::BufferType>(),
+        /*balance=*/Type(), weight,
         /*transposed=*/target.readsScoresByKey() && isScoreTable(weight));
-    known->second = {constant, constant.getLayout(), constant.getElementType()};
+    known->second = {constant.getResult(), constant.getLayout(),
+                     constant.getElementType()};
   }
   return known->second;
 }

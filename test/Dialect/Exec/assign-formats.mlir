@@ -3,7 +3,11 @@
 // RUN: %{assign} | FileCheck %s -DFASTEST=i8 -DWIDE=i16
 // RUN: %{assign} | grep 'format<i8, levels = 127, block = 96, sum = 16,'
 // REDEFINE: %{target} = cpu=znver4 precision=i8
-// RUN: %{assign} | grep 'format<i8, levels = 127, block = 128, sum = 32,'
+// RUN: %{assign} | grep 'format<i8, levels = 127, block = 65536, sum = 32, refinement = 250, rotation = 64>'
+// REDEFINE: %{target} = cpu=znver4 precision=i7
+// RUN: %{assign} | grep 'format<i8, levels = 63, .* rotation = 128, paired = true>'
+// REDEFINE: %{target} = cpu=sapphirerapids precision=i7
+// RUN: %{assign} | not grep paired
 // REDEFINE: %{target} = cpu=znver4 precision=bf16
 // RUN: %{assign} | FileCheck %s -DFASTEST=bf16 -DWIDE=bf16
 
@@ -25,6 +29,11 @@ exec.matmul @constant_weights attributes {
   result = #vitattn.layout<[1, 1:64, 64:1]>,
   linear,
   packed = #vitattn.packed<16>}
+
+// CHECK: @deep {{.*}} format = #[[FASTEST]]_format
+exec.matmul @deep attributes {
+  lhs = #vitattn.layout<[1, 1:384, 384:1]>, rhs = #vitattn.layout<[1, 384:64, 64:1]>,
+  extras = [], result = #vitattn.layout<[1, 1:64, 64:1]>, linear, packed = #vitattn.packed<16>}
 
 // CHECK: @patches {{.*}} format = #[[WIDE]]_format
 exec.matmul @patches attributes {

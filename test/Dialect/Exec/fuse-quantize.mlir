@@ -1,11 +1,12 @@
 // RUN: vitattn-opt %s --split-input-file \
 // RUN:   --vitattn-optimize='cpu=x86-64-v3 precision=i8' --vitattn-plan | FileCheck %s
 
-// Both results go straight into bytes. A linear's tasks are then whole blocks.
+// Both results go straight into bytes, and take their readers' balance as an extra.
+// A linear's tasks are then whole blocks.
 // CHECK-NOT: exec.quantize
-// CHECK: exec.layer_norm {{.*}} storage = [f32, #i8_format]
+// CHECK: exec.layer_norm {{.*}} storage = [f32, f32, #i8_format]
 // CHECK-NOT: exec.quantize
-// CHECK: exec.matmul {{.*}} task = [{{[0-9]+}}, 192]>, storage = [#i8_format, #i8_format, #i8_format]
+// CHECK: exec.matmul {{.*}} task = [{{[0-9]+}}, 192]>, storage = [#i8_format, #i8_format, f32, #i8_format]
 // CHECK-NOT: exec.quantize
 // CHECK: exec.matmul {{.*}} storage = [#i8_format, #i8_format, f32]
 func.func @mlp(%x: tensor<500x64xf32>) -> tensor<500x64xf32> {
@@ -33,7 +34,7 @@ func.func @shared(%x: tensor<50x64xf32>) -> (tensor<50x64xf32>, tensor<50x64xf32
 // -----
 
 // The reader's rows are not the writer's.
-// CHECK: exec.quantize @quantize_0 {{.*}} inputs = [#vitattn.layout<[1, 25:128, 128:1]>]
+// CHECK: exec.quantize @quantize_0 {{.*}} inputs = [#vitattn.layout<[1, 25:128, 128:1]>, 
 func.func @regrouped(%x: tensor<50x64xf32>) -> tensor<25x64xf32> {
   %w = arith.constant dense<0.5> : tensor<128x64xf32>
   %0 = vitattn.layer_norm %x {epsilon = 1.0e-5 : f32} : (tensor<50x64xf32>) -> tensor<50x64xf32>

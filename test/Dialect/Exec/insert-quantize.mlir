@@ -1,21 +1,24 @@
 // RUN: vitattn-opt %s --split-input-file --vitattn-set-target='cpu=x86-64-v3 precision=i16' \
 // RUN:   --vitattn-graph-to-exec --vitattn-assign-formats --vitattn-insert-quantize | FileCheck %s
 
-// Two linears share their converted rows. The constant needs no kernel.
+// A constant needs no kernel, and has a balance for its input. The other two
+// linears share their converted rows.
 // CHECK: exec.program
-// CHECK-DAG: %[[CONSTANT:.*]] = exec.constant {{.*}} -> !exec.buffer<#i16_format>
-// CHECK-DAG: exec.dispatch @quantize_0(%arg0, %[[ROWS:.*]]) : !exec.buffer, !exec.buffer<#i16_format>
-// CHECK: exec.dispatch @matmul_0(%[[ROWS]], %[[CONSTANT]], %arg2)
-// CHECK-NEXT: %[[PANELS:.*]] = exec.alloc
-// CHECK-NEXT: exec.dispatch @quantize_1(%arg1, %[[PANELS]])
-// CHECK-NEXT: exec.dispatch @matmul_1(%[[ROWS]], %[[PANELS]], %arg3)
+// CHECK: %[[W:.*]], %[[BALANCE:.*]] = exec.constant {{.*}} -> !exec.buffer<#i16_format>, !exec.buffer
+// CHECK: exec.dispatch @quantize_0(%arg0, %[[BALANCE]], %[[BALANCED:.*]]) :
+// CHECK-NEXT: exec.dispatch @matmul_0(%[[BALANCED]], %[[W]], %arg3)
+// CHECK: exec.dispatch @quantize_1(%arg1, %[[PANELS:.*]]) :
+// CHECK: exec.dispatch @quantize_2(%arg0, %[[ROWS:.*]]) :
+// CHECK-NEXT: exec.dispatch @matmul_1(%[[ROWS]], %[[PANELS]], %arg4)
+// CHECK: exec.dispatch @matmul_2(%[[ROWS]],
 !square = tensor<64x64xf32>
-func.func @linears(%x: !square, %w1: !square) -> (!square, !square) {
+func.func @linears(%x: !square, %w1: !square, %w2: !square) -> (!square, !square, !square) {
   %w0 = arith.constant dense<1.0> : !square
   %packed = vitattn.pack %w0 : (!square) -> tensor<64x64xf32, #vitattn.packed<16>>
   %0 = vitattn.linear %x, %packed : (!square, tensor<64x64xf32, #vitattn.packed<16>>) -> !square
   %1 = vitattn.linear %x, %w1 : (!square, !square) -> !square
-  return %0, %1 : !square, !square
+  %2 = vitattn.linear %x, %w2 : (!square, !square) -> !square
+  return %0, %1, %2 : !square, !square, !square
 }
 
 // -----

@@ -25,7 +25,7 @@ module attributes {test.a = #exec.format<i8, levels = 127, block = 128, sum = 16
 
 // -----
 
-// expected-error @+1 {{expected a block of 16, 32, ... or 256 entries, but got 100}}
+// expected-error @+1 {{expected a block of 16, 32, ... or 65536 entries, but got 100}}
 module attributes {test.a = #exec.format<i8, levels = 127, block = 100, sum = 32, refinement = 50>} {}
 
 // -----
@@ -70,7 +70,7 @@ module attributes {test.a = #exec.cpu<name = "k8", features = "", lanes = 8, reg
 
 // -----
 
-// expected-error @+1 {{expected a precision of f32, i16, f16, bf16 or i8, but got 'i4'}}
+// expected-error @+1 {{expected a precision of f32, i16, f16, bf16, i8 or i7, but got 'i4'}}
 module attributes {test.a = #exec.cpu<name = "k8", features = "", lanes = 8, registers = 16, l1 = 32768, l2 = 65536, precision = "i4">} {}
 
 // -----
@@ -87,3 +87,18 @@ module attributes {test.a = #exec.gpu<name = "sm_80", precision = "i8">} {}
 
 // expected-error @+1 {{has unknown attribute "exec.fast"}}
 module attributes {exec.fast} {}
+
+// -----
+
+// expected-error @+1 {{expected 1 to 63 levels, but got 127}}
+module attributes {test.a = #exec.format<i8, levels = 127, block = 128, sum = 32, refinement = 50, paired = true>} {}
+
+// -----
+
+// expected-error @+1 {{expected a paired format to have sums of 32 bits}}
+module attributes {test.a = #exec.format<i8, levels = 63, block = 96, sum = 16, refinement = 50, paired = true>} {}
+
+// -----
+
+// expected-error @+1 {{in runs of 16, 32, 64 or 128 that divide the block}}
+module attributes {test.a = #exec.format<i8, levels = 127, block = 96, sum = 16, refinement = 50, rotation = 64>} {}

@@ -96,3 +96,11 @@ exec.program attributes {sizes = [], elements = #vitattn.size<16>, inputs = [#vi
   // expected-error @+1 {{expected buffer #1 to be '!exec.buffer<#exec.format<bf16>>', as the kernel's storage says, but got '!exec.buffer'}}
   exec.dispatch @k(%x, %x) : !exec.buffer, !exec.buffer
 }
+
+// -----
+
+exec.program attributes {sizes = [], elements = #vitattn.size<16>, inputs = [], outputs = []} {
+  %w = arith.constant dense<1.0> : tensor<4xf32>
+  // expected-error @+1 {{expected to balance only a weight in a format of integers}}
+  %0:2 = exec.constant %w : tensor<4xf32> -> !exec.buffer, !exec.buffer
+}

@@ -42,6 +42,7 @@ public:
                           .Case("f16", 0x1p-10)
                           .Case("bf16", 0x1p-7)
                           .Case("i8", 0x1p-5)
+                          .Case("i7", 0x1p-4)
                           .Default(0)),
         leastSpacing(precision == "f16" ? 0x1p-24 : kLeastAccurate) {}
 

@@ -34,7 +34,8 @@ static Mode drawMode(Random &random) {
     return mode;
   }
   if (random.oneIn(3))
-    mode.precision = random.pick({"i16", "i16", "i8", "i8", "bf16", "f16"});
+    mode.precision =
+        random.pick({"i16", "i16", "i8", "i8", "i7", "bf16", "f16"});
   if (mode.precision == "bf16")
     mode.scheduleFor = "znver4";
   else if (random.oneIn(3))

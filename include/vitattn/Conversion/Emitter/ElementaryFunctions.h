@@ -19,6 +19,8 @@ Vec log(Vec x);
 /// Returns erf(x) within 4e-7, and exactly -1 or 1 far from 0, so that GELU of
 /// a large negative number is 0.
 Vec erf(Vec x);
+/// The same within 1.4e-4, with no division.
+Vec roughErf(Vec x);
 
 /// Returns the nearest f16 value as an f32, with no conversion instruction.
 Vec roundThroughF16(Vec x);

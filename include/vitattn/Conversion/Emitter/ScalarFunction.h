@@ -7,8 +7,10 @@
 
 namespace mlir::vitattn::emitter {
 
-/// Emits a scalar region with a register in place of each scalar.
-Vec applyRegion(Builder &b, Region &body, ArrayRef<Vec> arguments);
+/// Emits a scalar region with a register in place of each scalar. If
+/// `isRough`, functions need only be as accurate as a product of bytes.
+Vec applyRegion(Builder &b, Region &body, ArrayRef<Vec> arguments,
+                bool isRough = false);
 
 } // namespace mlir::vitattn::emitter
 

@@ -15,25 +15,29 @@ static int64_t alignUp(int64_t count, int64_t unit) {
 static constexpr int64_t kLineWords = exec::kBufferAlignment / kWordBytes;
 
 DepthLayout::DepthLayout(FormatAttr format, int64_t depth)
-    : format(format), depth(depth), entriesPerWord(32 / format.getEntryBits()),
-      words(divideCeilSigned(depth, entriesPerWord)),
+    : format(format), depth(depth),
+      paddedDepth(alignUp(depth, std::max<int64_t>(format.getRotation(), 1))),
+      entriesPerWord(32 / format.getEntryBits()),
+      words(divideCeilSigned(paddedDepth, entriesPerWord)),
       blockLength(format.isInteger() ? format.getBlock() : kMaxElementCount),
       scales(format.isInteger() ? divideCeilSigned(depth, blockLength) : 0) {}
 
 RowLayout::RowLayout(FormatAttr format, int64_t depth)
-    : DepthLayout(format, depth),
-      firstScale(alignUp(depth, kLineWords) / entriesPerWord),
-      stride(firstScale + 2 * scales) {}
+    : DepthLayout(format, depth), wordsPerScale(format.getPaired() ? 4 : 2),
+      firstScale(alignUp(paddedDepth, kLineWords) / entriesPerWord),
+      stride(firstScale + wordsPerScale * scales) {}
 
 PanelLayout::PanelLayout(FormatAttr format, int64_t depth, int64_t width)
     : DepthLayout(format, depth), width(width), firstScaleRow(words),
       firstStartRow(firstScaleRow + scales),
-      rows(firstStartRow + (format.hasBytes() ? scales : 0)) {}
+      rows(firstStartRow + (hasStarts() ? scales : 0)) {}
 
 HeadLayout::HeadLayout(FormatAttr format, int64_t keysPerBlock,
                        int64_t keyDepth, int64_t valueDepth)
     : keys(format, keyDepth), keysPerBlock(keysPerBlock),
       valueDepth(valueDepth), valueStride(alignUp(valueDepth, kLineWords)),
       firstMagnitude((1 + keysPerBlock / 2) * valueStride),
-      firstKey(firstMagnitude + keysPerBlock),
+      firstShare(firstMagnitude + keysPerBlock),
+      firstDirection(firstShare + keysPerBlock),
+      firstKey(firstDirection + alignUp(keyDepth, kLineWords)),
       blockWords(alignUp(firstKey + keysPerBlock * keys.stride, kLineWords)) {}

@@ -6,6 +6,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <random>
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -18,7 +19,7 @@ static int64_t getSumIndex(bool hasShortSums, int64_t row) {
 
 /// Returns what one unit stands for, in a block's column. It is infinite or NaN
 /// if an entry is.
-static double getScale(const float *column, int64_t count, int64_t stride,
+static double getScale(const double *column, int64_t count, int64_t stride,
                        FormatAttr format) {
   bool hasShortSums = format.hasShortSums();
   double largest = kMinMagnitude, squares[2] = {};
@@ -37,52 +38,137 @@ static double getScale(const float *column, int64_t count, int64_t stride,
                   std::sqrt(*llvm::max_element(squares)) / format.getMaxNorm());
 }
 
-static void packPanel(const PanelLayout &layout, const float *panel,
+/// Under an infinite scale, only the infinities count, by their signs.
+static void roundToEntries(const double *column, int64_t stride, double scale,
+                           MutableArrayRef<int32_t> entries) {
+  double inverse = 1 / scale;
+  bool isFinite = std::isfinite(scale);
+  for (int32_t &entry : entries) {
+    double value = *column;
+    entry = isFinite ? int32_t(value * inverse + std::copysign(0.5, value))
+                     : (value > DBL_MAX) - (value < -DBL_MAX);
+    column += stride;
+  }
+}
+
+/// Returns the word that the sums of a block's column start from.
+static uint32_t getStart(const PanelLayout &layout, ArrayRef<int32_t> entries) {
+  FormatAttr format = layout.format;
+  int64_t words =
+      llvm::divideCeilSigned(llvm::size(entries), layout.entriesPerWord);
+  int64_t part = format.getPaired()
+                     ? getPairedWords(format, words) * layout.entriesPerWord
+                     : 0;
+  bool hasShortSums = format.hasShortSums();
+  uint32_t starts[2] = {};
+  for (int64_t row : llvm::seq(part))
+    starts[0] -= entries[row] * entries[row + part];
+  if (format.hasBytes())
+    for (int64_t row : llvm::seq(llvm::size(entries)))
+      if (row < part || row >= 2 * part)
+        starts[getSumIndex(hasShortSums, row)] -= kByteOffset * entries[row];
+  return hasShortSums ? uint16_t(starts[0]) | starts[1] << 16 : starts[0];
+}
+
+static void packPanel(const PanelLayout &layout, const double *panel,
                       uint32_t *words) {
   FormatAttr format = layout.format;
   int64_t width = layout.width, bits = format.getEntryBits();
-  bool isInteger = format.isInteger(), hasBytes = format.hasBytes(),
-       hasShortSums = format.hasShortSums();
-  uint32_t *scales = words + layout.firstScaleRow * width;
-  uint32_t *starts = words + layout.firstStartRow * width;
-  for (int64_t first = 0; first < layout.depth; first += layout.blockLength) {
-    int64_t count = std::min(layout.blockLength, layout.depth - first);
+  auto mask = llvm::maskTrailingOnes<uint32_t>(bits);
+  std::vector<int32_t> entries;
+  for (int64_t first = 0; first < layout.paddedDepth;
+       first += layout.blockLength) {
+    entries.resize(std::min(layout.blockLength, layout.paddedDepth - first));
     int64_t block = first / layout.blockLength;
     for (int64_t column : llvm::seq(width)) {
-      const float *values = panel + first * width + column;
-      double scale = isInteger ? getScale(values, count, width, format) : 1;
-      double inverse = 1 / scale;
-      int32_t offsets[2] = {};
-      for (int64_t row = 0, word = first / layout.entriesPerWord; row < count;
-           ++word) {
-        for (int64_t shift = 0; shift < 32 && row < count;
-             shift += bits, ++row) {
-          float value = values[row * width];
-          // Under an infinite scale, only the infinities count, by their signs.
-          int32_t entry =
-              !isInteger ? roundFactorToBF16(value)
-              : std::isfinite(scale)
-                  ? int32_t(value * inverse + std::copysign(0.5, value))
-                  : (value > FLT_MAX) - (value < -FLT_MAX);
-          if (hasBytes)
-            offsets[getSumIndex(hasShortSums, row)] -= kByteOffset * entry;
-          words[word * width + column] |=
-              (entry & llvm::maskTrailingOnes<uint32_t>(bits)) << shift;
-        }
+      const double *values = panel + first * width + column;
+      auto at = [&](int64_t row) -> uint32_t & {
+        return words[row * width + column];
+      };
+      if (format.isInteger()) {
+        double scale = getScale(values, llvm::size(entries), width, format);
+        roundToEntries(values, width, scale, entries);
+        at(layout.firstScaleRow + block) =
+            llvm::bit_cast<uint32_t>(float(scale));
+      } else {
+        for (auto [row, entry] : llvm::enumerate(entries))
+          entry = roundFactorToBF16(float(values[row * width]));
       }
-      if (isInteger)
-        scales[block * width + column] = llvm::bit_cast<uint32_t>(float(scale));
-      if (hasBytes)
-        starts[block * width + column] =
-            hasShortSums ? uint16_t(offsets[0]) | uint32_t(offsets[1]) << 16
-                         : offsets[0];
+      if (layout.hasStarts())
+        at(layout.firstStartRow + block) = getStart(layout, entries);
+      uint64_t bit = first * bits;
+      for (int32_t entry : entries) {
+        at(int64_t(bit / 32)) |= (entry & mask) << bit % 32;
+        bit += bits;
+      }
     }
   }
 }
 
-void PanelLayout::pack(ArrayRef<float> panels, uint32_t *target) const {
+/// The Hadamard transform of each `run` rows. Applied twice, it multiplies by
+/// `run`.
+static void rotateRows(MutableArrayRef<double> panel, int64_t width,
+                       int64_t run) {
+  for (int64_t half = width; half < run * width; half *= 2)
+    for (double *pairs = panel.begin(); pairs != panel.end(); pairs += 2 * half)
+      for (int64_t index = 0; index < half; ++index) {
+        double low = pairs[index], high = pairs[index + half];
+        pairs[index] = low + high;
+        pairs[index + half] = low - high;
+      }
+}
+
+void PanelLayout::pack(ArrayRef<float> panels, ArrayRef<float> balance,
+                       uint32_t *target) const {
+  int64_t run = std::max<int64_t>(format.getRotation(), 1);
+  std::vector<double> panel(paddedDepth * width);
   for (; !panels.empty(); panels = panels.drop_front(depth * width)) {
-    packPanel(*this, panels.data(), target);
+    for (int64_t row : llvm::seq(depth)) {
+      double factor = balance[row] == 0 ? 0 : 1 / (double(run) * balance[row]);
+      for (int64_t index = row * width; index < (row + 1) * width; ++index)
+        panel[index] = panels[index] * factor;
+    }
+    std::fill(panel.begin() + depth * width, panel.end(), 0);
+    rotateRows(panel, width, run);
+    packPanel(*this, panel.data(), target);
     target += rows * width;
   }
+}
+
+// Each column has its own scale, so each counts alike, however small it is.
+std::vector<float> PanelLayout::findBalance(ArrayRef<float> panels) const {
+  // A weight that is not finite counts as the largest that is.
+  auto square = [](float weight) {
+    double size = std::abs(weight) < FLT_MAX ? weight : FLT_MAX;
+    return size * size;
+  };
+  std::vector<double> shares(depth), columns(width);
+  for (; !panels.empty(); panels = panels.drop_front(depth * width)) {
+    llvm::fill(columns, DBL_MIN);
+    for (int64_t row : llvm::seq(depth))
+      for (int64_t column = 0; column < width; ++column)
+        columns[column] += square(panels[row * width + column]);
+    for (double &total : columns)
+      total = 1 / total;
+    for (int64_t row : llvm::seq(depth)) {
+      double share = 0;
+      for (int64_t column = 0; column < width; ++column)
+        share += square(panels[row * width + column]) * columns[column];
+      shares[row] += share;
+    }
+  }
+
+  // No input overflows, even in a rotation, and none that counts underflows.
+  constexpr double kLeastFactor = 0x1p-30;
+  double largest = *llvm::max_element(shares);
+  auto run = double(std::max<int64_t>(format.getRotation(), 1));
+  // The signs keep a rotation from gathering a smooth row into a few entries.
+  std::mt19937 signs; // NOLINT(bugprone-random-generator-seed)
+  std::vector<float> balance;
+  for (double share : shares) {
+    double factor =
+        share == 0 ? 0 : std::max(std::sqrt(share / largest), kLeastFactor);
+    balance.push_back(float((signs() % 2 ? factor : -factor) / run));
+  }
+  return balance;
 }

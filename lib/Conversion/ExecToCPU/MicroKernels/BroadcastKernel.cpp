@@ -2,6 +2,8 @@
 
 #include "BroadcastKernel.h"
 
+#include "vitattn/Conversion/ExecToCPU/Formats/Layouts.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -11,35 +13,72 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
+/// Starts the step for word `k`, and returns that row of the panel.
+static Vectors loadFactors(const TileProduct &product, Int k) {
+  if (product.alongside)
+    product.alongside(k);
+  return product.panel.loadVectors(k, product.vectorCount);
+}
+
+void BroadcastKernel::step(const TileProduct &product, ArrayRef<Matrix> rows,
+                           const Sums &sums, Int k) const {
+  Vectors factors = loadFactors(product, k);
+  for (auto [row, strip] : llvm::zip_equal(rows, sums)) {
+    Vec word = row.at(0, k).loadSplat();
+    for (auto [sum, factor] : llvm::zip_equal(strip, factors))
+      sum.set(multiplyAdd(word, factor, *sum));
+  }
+}
+
+void BroadcastKernel::stepInPairs(const TileProduct &product,
+                                  ArrayRef<Matrix> rows, const Sums &sums,
+                                  Int first, Int second) const {
+  auto addEntries = [&](Vec lhs, Vec rhs) -> Vec {
+    Builder &b = *lhs.builder;
+    return {&b, add(b, reinterpret(lhs, format.getEntry()),
+                    reinterpret(rhs, format.getEntry()))};
+  };
+  Vectors firsts = loadFactors(product, first),
+          seconds = loadFactors(product, second);
+  for (auto [row, strip] : llvm::zip_equal(rows, sums)) {
+    Vec a0 = row.at(0, first).loadSplat(), a1 = row.at(0, second).loadSplat();
+    for (auto [sum, b0, b1] : llvm::zip_equal(strip, firsts, seconds))
+      sum.set(multiplyAdd(addEntries(a0, b1), addEntries(a1, b0), *sum));
+  }
+}
+
 Tile BroadcastKernel::multiply(Builder &b, const TileProduct &product) const {
-  const auto &[lhs, rows, depth, panel, vectorCount, starts, alongside] =
-      product;
-  SmallVector<Matrix, 0> lhsRows;
-  SmallVector<Variables, 8> sums(rows.bound);
-  for (int64_t row : llvm::seq(rows.bound)) {
-    lhsRows.push_back(lhs.from(rows[row], 0));
-    for (int64_t vector : llvm::seq(vectorCount)) {
-      Vec start = starts.empty() ? b.splat(0.0F) : starts[vector];
-      if (format.isInteger())
-        start.value = reinterpret(start, b.getIntegerType(format.getSum()));
+  auto toSum = [&](Vec words) -> Vec {
+    return {&b, format.isInteger()
+                    ? reinterpret(words, b.getIntegerType(format.getSum()))
+                    : words.value};
+  };
+  SmallVector<Matrix, 0> rows;
+  Sums sums(product.rows.bound);
+  for (int64_t row : llvm::seq(product.rows.bound)) {
+    rows.push_back(product.lhs.from(product.rows[row], 0));
+    for (int64_t v : llvm::seq(product.vectorCount)) {
+      Vec start = toSum(product.columnStarts.empty() ? b.splat(0.0F)
+                                                     : product.columnStarts[v]);
+      if (!product.rowStarts.empty())
+        start.value = add(b, start.value, toSum(product.rowStarts[row]).value);
       sums[row].emplace_back(start);
     }
   }
 
-  b.loop(depth.begin, depth.end, 1, [&](Int k) {
-    if (alongside)
-      alongside(k);
-    Vectors factors;
-    for (int64_t vector : llvm::seq(vectorCount))
-      factors.push_back(panel.at(k, vector * b.getLanes()).loadVector());
-    for (int64_t row : llvm::seq(rows.bound)) {
-      Vec word = lhsRows[row].at(0, k).loadSplat();
-      for (auto [sum, factor] : llvm::zip_equal(sums[row], factors))
-        sum.set(multiplyAdd(word, factor, *sum));
-    }
-  });
+  // A plain step beside each paired one keeps the adders and multipliers
+  // equally busy.
+  Int begin = product.depth.begin, end = product.depth.end;
+  Int part = format.getPaired() ? getPairedWords(format, end - begin) : 0;
+  if (format.getPaired())
+    b.rolledLoop(begin, begin + part, 1, [&](Int k) {
+      stepInPairs(product, rows, sums, k, k + part);
+      step(product, rows, sums, k + 2 * part);
+    });
+  b.loop(begin + 3 * part, end, 1,
+         [&](Int k) { step(product, rows, sums, k); });
 
-  Tile tile(vectorCount);
+  Tile tile(product.vectorCount);
   for (const Variables &row : sums)
     for (auto [strip, sum] : llvm::zip_equal(tile, row))
       strip.push_back(finish(*sum));

@@ -28,6 +28,16 @@ protected:
   exec::FormatAttr format;
 
 private:
+  /// A variable for each vector of each row.
+  using Sums = SmallVector<Variables, 8>;
+
+  /// Adds one word of the depth to the sums.
+  void step(const TileProduct &product, ArrayRef<Matrix> rows, const Sums &sums,
+            Int k) const;
+  /// Adds two words, with one multiplication for each sum. See
+  /// `getPairedWords`.
+  void stepInPairs(const TileProduct &product, ArrayRef<Matrix> rows,
+                   const Sums &sums, Int first, Int second) const;
   /// Returns the sums as one f32 for each word.
   Vec finish(Vec sum) const;
 };

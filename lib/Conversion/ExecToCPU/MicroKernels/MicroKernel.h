@@ -31,8 +31,9 @@ struct TileProduct {
   const Matrix &panel;
   /// How many of the panel's vectors take part.
   int64_t vectorCount;
-  /// The words that each vector's sums start from, if not from 0.
-  Vectors starts = {};
+  /// The sums start from a word for each vector of columns plus one for each
+  /// row. Either list may be empty.
+  ArrayRef<Vec> columnStarts = ArrayRef<Vec>(), rowStarts = ArrayRef<Vec>();
   /// Emits other work into the loop, for each index of the depth.
   function_ref<void(Int)> alongside = nullptr;
 };

@@ -63,9 +63,10 @@ float exec::FormatAttr::getMaxNorm() const {
 LogicalResult
 exec::FormatAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                          Type entry, int64_t levels, int64_t block, int64_t sum,
-                         int64_t refinement) {
+                         int64_t refinement, int64_t rotation, bool isPaired) {
   if (entry.isF32() || entry.isF16() || entry.isBF16()) {
-    if (levels == 0 && block == 0 && sum == 0 && refinement == 0)
+    if (levels == 0 && block == 0 && sum == 0 && refinement == 0 &&
+        rotation == 0 && !isPaired)
       return success();
     return emitError() << "expected a format of floats to have only its type";
   }
@@ -73,7 +74,7 @@ exec::FormatAttr::verify(function_ref<InFlightDiagnostic()> emitError,
     return emitError()
            << "expected entries of f32, f16, bf16, i16 or i8, but got "
            << entry;
-  int64_t mostLevels = llvm::maxIntN(entry.getIntOrFloatBitWidth());
+  int64_t mostLevels = llvm::maxIntN(entry.getIntOrFloatBitWidth() - isPaired);
   if (levels < 1 || levels > mostLevels)
     return emitError() << "expected 1 to " << mostLevels << " levels, but got "
                        << levels;
@@ -81,10 +82,17 @@ exec::FormatAttr::verify(function_ref<InFlightDiagnostic()> emitError,
     return emitError()
            << "expected sums of 32 bits, or of 16 for bytes, but got " << sum;
   // Longer blocks would round past what `getMaxNorm` leaves room for.
-  int64_t longest = sum == 16 ? 96 : 256;
+  int64_t longest = sum == 16 ? 96 : entry.isInteger(16) ? 384 : 65536;
   if (block < 16 || block > longest || block % 16 != 0)
     return emitError() << "expected a block of 16, 32, ... or " << longest
                        << " entries, but got " << block;
+  if (rotation != 0 && (!entry.isInteger(8) || block % rotation != 0 ||
+                        !llvm::is_contained({16, 32, 64, 128}, rotation)))
+    return emitError()
+           << "expected to rotate only bytes, in runs of 16, 32, 64 "
+           << "or 128 that divide the block";
+  if (isPaired && sum != 32)
+    return emitError() << "expected a paired format to have sums of 32 bits";
   if (refinement < 1 || refinement > 2 * levels)
     return emitError()
            << "expected a refinement from 1 to twice the levels, but got "

@@ -58,9 +58,11 @@ exec::FormatAttr exec::getResultFormat(KernelOpInterface kernel) {
 
 int64_t exec::getColumnUnit(KernelOpInterface kernel, int64_t tileColumns) {
   FormatAttr format = getResultFormat(kernel);
-  return isa<MatmulOp>(kernel) && format && format.isInteger()
-             ? std::lcm(tileColumns, format.getBlock())
-             : tileColumns;
+  if (!isa<MatmulOp>(kernel) || !format || !format.isInteger())
+    return tileColumns;
+  int64_t width = kernel.getLayouts().back().getShape().back().getFactor();
+  return std::min(std::lcm(tileColumns, format.getBlock()),
+                  int64_t(llvm::alignTo(width, tileColumns)));
 }
 
 ArrayAttr exec::getLayoutsAttr(MLIRContext *context, ArrayRef<Layout> layouts) {
@@ -356,11 +358,14 @@ LogicalResult exec::QuantizeOp::verifyRegions() {
     return emitOpError(
         "expected no body, and a format as the result's storage");
   bool isHeads = getArrangement() == Arrangement::Heads;
+  bool isBalanced =
+      getArrangement() == Arrangement::Rows && getInputs().size() > 1;
   if (!getSchedule() && (isHeads || getArrangement() == Arrangement::Panels))
     return emitOpError(
         "expected a schedule, which gives the size of a panel or block");
   OperandChecker operands(*this);
-  if (failed(operands.check.equal(llvm::size(getInputs()), isHeads ? 2 : 1,
+  if (failed(operands.check.equal(llvm::size(getInputs()),
+                                  isHeads || isBalanced ? 2 : 1,
                                   "the number of inputs")) ||
       failed(operands.ranks()) || failed(verifyStorage(*this)))
     return failure();
@@ -371,6 +376,7 @@ LogicalResult exec::QuantizeOp::verifyRegions() {
   return failure(
       failed(operands.shape("the result", getResult(), first[Rows],
                             first[Columns])) ||
+      (isBalanced && failed(operands.allAlike())) ||
       failed(operands.shape("the values", last, first[Rows], last[Columns])) ||
       (getArrangement() != Arrangement::Strided &&
        failed(operands.check.constant(depth.getSize(), "the depth"))) ||

@@ -42,7 +42,7 @@ LogicalResult exec::AllocOp::verify() {
 }
 
 Type exec::ConstantOp::getElementType() {
-  FormatAttr format = getType().getFormat();
+  FormatAttr format = getFormat();
   return format ? format.getEntry() : getWeight().getType().getElementType();
 }
 
@@ -70,12 +70,15 @@ LogicalResult exec::ConstantOp::verify() {
   if (!isWeight(getWeight()))
     return emitOpError(
         "expected a tensor that is computed from constants alone");
-  FormatAttr format = getType().getFormat();
+  FormatAttr format = getFormat();
   bool isPacked = getPanelWidth(getWeight()) > 0;
   if (getTransposed() && (getWeight().getType().getRank() < 2 || isPacked ||
                           (format && format.isInteger())))
     return emitOpError(
         "expected to transpose only unpacked matrices, and not into integers");
+  if (getBalance() && (!format || !format.isInteger()))
+    return emitOpError(
+        "expected to balance only a weight in a format of integers");
   if (format && !getTransposed() && !isPacked)
     return emitOpError(
         "expected a weight in a format to be packed or transposed");

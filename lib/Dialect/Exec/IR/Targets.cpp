@@ -51,7 +51,8 @@ LogicalResult CPUAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 }
 
 CPU CPUAttr::getCPU() const {
-  return {.name = getName().str(),
+  return {.option = {},
+          .name = getName().str(),
           .features = getFeatures().str(),
           .lanes = getLanes(),
           .registers = getRegisters(),

@@ -20,18 +20,27 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::exec;
 
 static cpu::PanelLayout getPanelLayout(exec::ConstantOp op) {
-  return {op.getType().getFormat(), op.getWeight().getType().getDimSize(0),
+  return {op.getFormat(), op.getWeight().getType().getDimSize(0),
           getPanelWidth(op.getWeight())};
+}
+
+/// The balance comes before the panels.
+static int64_t getBalanceBytes(exec::ConstantOp op) {
+  return !op.getBalance()
+             ? 0
+             : int64_t(llvm::alignTo(getPanelLayout(op).depth * sizeof(float),
+                                     kBufferAlignment));
 }
 
 static int64_t getBytes(exec::ConstantOp op) {
   if (op.getTransposed())
     return getElementCount(op.getTransposedShape()).getFactor() *
            getElementBytes(op.getElementType());
-  if (op.getType().getFormat())
+  if (op.getFormat())
     return getPanelLayout(op)
-        .getBytes(getShape(op.getWeight()).back())
-        .estimate(1);
+               .getBytes(getShape(op.getWeight()).back())
+               .estimate(1) +
+           getBalanceBytes(op);
   return getStoredBytes(op.getWeight());
 }
 
@@ -55,11 +64,18 @@ static void write(WeightEvaluator &evaluator, exec::ConstantOp op,
                   char *target) {
   if (op.getTransposed())
     return writeTransposed(evaluator, op, target);
-  if (!op.getType().getFormat())
+  if (!op.getFormat())
     return evaluator.write(op.getWeight(), target);
   std::vector<float> exact(getStoredBytes(op.getWeight()) / sizeof(float));
   evaluator.write(op.getWeight(), reinterpret_cast<char *>(exact.data()));
-  getPanelLayout(op).pack(exact, reinterpret_cast<uint32_t *>(target));
+  cpu::PanelLayout layout = getPanelLayout(op);
+  std::vector<float> balance(layout.depth, 1);
+  if (op.getBalance()) {
+    balance = layout.findBalance(exact);
+    llvm::copy(balance, reinterpret_cast<float *>(target));
+  }
+  layout.pack(exact, balance,
+              reinterpret_cast<uint32_t *>(target + getBalanceBytes(op)));
 }
 
 static void evaluate(ProgramOp program, ArrayRef<exec::ConstantOp> constants) {
@@ -81,7 +97,13 @@ static void evaluate(ProgramOp program, ArrayRef<exec::ConstantOp> constants) {
     exec::ConstantOp op = constant;
     write(evaluator, op, &bytes[offset]);
     rewriter.setInsertionPoint(op);
-    rewriter.replaceOpWithNewOp<WeightsOp>(op, op.getType(), offset);
+    for (OpResult buffer : op->getResults()) {
+      int64_t start =
+          offset + (buffer == op.getResult() ? getBalanceBytes(op) : 0);
+      buffer.replaceAllUsesWith(
+          WeightsOp::create(rewriter, op.getLoc(), buffer.getType(), start));
+    }
+    rewriter.eraseOp(op);
   }
   program.setWeightsAttr(DenseResourceElementsAttr::get(
       RankedTensorType::get({size}, rewriter.getI8Type()), "weights",

@@ -36,14 +36,15 @@ ConstantOp ProgramEditor::getConstant(ConstantOp original, Value weight,
   ConstantOp &constant = constants[{weight, format, isTransposed}];
   if (!constant) {
     OpBuilder builder(original);
+    Type balance = format.isInteger() ? builder.getType<BufferType>() : Type();
     constant = ConstantOp::create(builder, original.getLoc(),
-                                  builder.getType<BufferType>(format), weight,
-                                  isTransposed);
+                                  builder.getType<BufferType>(format), balance,
+                                  weight, isTransposed);
   }
   return constant;
 }
 
-Value ProgramEditor::quantize(const Quantization &request) {
+Value ProgramEditor::quantize(const Quantization &request, Value balance) {
   Operation *reader = request.uses.front()->getOwner();
   KernelOpInterface product = getKernel(reader);
   SmallVector<Attribute> storages;
@@ -51,6 +52,10 @@ Value ProgramEditor::quantize(const Quantization &request) {
   for (OpOperand *use : request.uses) {
     storages.push_back(product.getStorages()[use->getOperandNumber()]);
     buffers.push_back(use->get());
+  }
+  if (balance) {
+    storages.push_back(TypeAttr::get(Float32Type::get(reader->getContext())));
+    buffers.push_back(balance);
   }
   storages.push_back(request.format);
 

@@ -28,6 +28,7 @@ public:
   /// Makes `buffer` the operand, with its format as the kernel's storage.
   void replace(OpOperand &use, Value buffer) const;
   /// Returns the buffer that holds `weight` in `format`, beside `original`.
+  /// In a format of integers it is balanced.
   ConstantOp getConstant(ConstantOp original, Value weight, FormatAttr format,
                          bool isTransposed);
 
@@ -43,7 +44,8 @@ public:
     CPUScheduleAttr schedule;
   };
   /// Returns the converted buffer, which an earlier dispatch may have filled.
-  Value quantize(const Quantization &request);
+  /// Any `balance` is one more input, whose layout comes last.
+  Value quantize(const Quantization &request, Value balance = nullptr);
 
   /// Erases a dispatch and its kernel.
   void erase(DispatchOp dispatch);

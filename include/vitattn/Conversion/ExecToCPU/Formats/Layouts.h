@@ -22,12 +22,28 @@ inline constexpr float kMinMagnitude = 0x1p-100F;
 inline constexpr int32_t kByteOffset = 128;
 inline constexpr int64_t kWordBytes = 4;
 
+/// In a paired format, a block's words are three equal parts and a short rest.
+/// Each word of the first part is paired with the same word of the second:
+///
+///   a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1
+///
+/// The last two terms belong to a row and to a column, and start the sum. Since
+/// `a1 + b0` is the signed factor, bytes of `a1` have no `kByteOffset`.
+///
+/// Returns the words in a part, which holds whole vectors of entries.
+template <typename Count>
+Count getPairedWords(FormatAttr format, Count blockWords) {
+  int64_t unit = 16 * format.getEntryBits() / 32;
+  return blockWords / (3 * unit) * unit;
+}
+
 /// How a depth is cut into words and blocks.
 struct DepthLayout {
   DepthLayout(FormatAttr format, int64_t depth);
 
   FormatAttr format;
-  int64_t depth;
+  /// The second is padded with zeros to whole runs of a rotation.
+  int64_t depth, paddedDepth;
   int64_t entriesPerWord, words;
   /// A format of floats has one block, and no scales.
   int64_t blockLength, scales;
@@ -42,6 +58,7 @@ struct DepthLayout {
 ///   row 1    |                  |                  |     |             |
 ///
 /// `s` is the first term's scale. `t` is the second's, or 0 if there is none.
+/// In a paired format, each `s t` is followed by the two terms' starts.
 struct RowLayout : DepthLayout {
   RowLayout(FormatAttr format, int64_t depth);
 
@@ -50,7 +67,15 @@ struct RowLayout : DepthLayout {
     return rows * (stride * kWordBytes * (format.isInteger() ? 2 : 1));
   }
 
-  int64_t firstScale, stride;
+  /// Returns how many rows to convert together. Short blocks need several, to
+  /// overlap their reductions, and long ones should stay in L1.
+  int64_t getRowsAtOnce() const {
+    return format.getRotation() > 0 && std::min(blockLength, depth) > 256
+               ? 1
+               : INT64_MAX;
+  }
+
+  int64_t wordsPerScale, firstScale, stride;
 };
 
 /// The right factor is panels of `width` columns, one after the other. The last
@@ -64,15 +89,22 @@ struct RowLayout : DepthLayout {
 ///   firstStartRow    | what each sum starts from in block 0       |
 ///   ...              |                                            |
 ///
-/// Only bytes have starts. They cancel `kByteOffset` in the left factor.
+/// Starts cancel `kByteOffset` in the left factor, and the products within
+/// pairs. Formats with neither have none.
 struct PanelLayout : DepthLayout {
   PanelLayout(FormatAttr format, int64_t depth, int64_t width);
 
   ExtentSum getBytes(const Extent &columns) const {
     return getSizeOfParts(columns, width, rows * width * kWordBytes);
   }
-  /// Converts f32 panels of this width into zeroed memory at `target`.
-  void pack(ArrayRef<float> panels, uint32_t *target) const;
+  bool hasStarts() const { return format.hasBytes() || format.getPaired(); }
+
+  /// Returns the balance, as `exec.constant` has it, of f32 panels of this
+  /// width.
+  std::vector<float> findBalance(ArrayRef<float> panels) const;
+  /// Divides their rows by `balance`, and converts them into zeroed memory.
+  void pack(ArrayRef<float> panels, ArrayRef<float> balance,
+            uint32_t *target) const;
 
   int64_t width, firstScaleRow, firstStartRow, rows;
 };
@@ -83,7 +115,9 @@ struct PanelLayout : DepthLayout {
 ///   0                 one row with the scale of each column of values
 ///   valueStride       a row of words for each pair of keys' values
 ///   firstMagnitude    for each key, what its values were divided by
-///   firstKey          each key, as `keys` lays out a row
+///   firstShare        for each key, how far it goes in the common direction
+///   firstDirection    that direction, in f32
+///   firstKey          the rest of each key, as `keys` lays out a row
 struct HeadLayout {
   HeadLayout(FormatAttr format, int64_t keysPerBlock, int64_t keyDepth,
              int64_t valueDepth);
@@ -92,9 +126,13 @@ struct HeadLayout {
     return getSizeOfParts(keyCount, keysPerBlock, blockWords * kWordBytes);
   }
 
+  /// Returns the depth of a key in whole cache lines.
+  int64_t getKeyStride() const { return firstKey - firstDirection; }
+
   RowLayout keys;
   int64_t keysPerBlock, valueDepth;
-  int64_t valueStride, firstMagnitude, firstKey, blockWords;
+  int64_t valueStride, firstMagnitude, firstShare, firstDirection, firstKey,
+      blockWords;
 };
 
 } // namespace mlir::vitattn::cpu

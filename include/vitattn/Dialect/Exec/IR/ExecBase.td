@@ -108,9 +108,16 @@ def Exec_FormatAttr : AttrDef<Exec_Dialect, "Format"> {
     left factor gets a second term, which holds the first one's rounding error
     in units that are `refinement` times finer.
 
+    With a `rotation`, both factors first pass through a Hadamard transform of
+    each run of that many entries. It leaves the product as it is, and spreads a
+    large entry over its run.
+
+    In a `paired` format, the sum of two entries is still an entry. Two thirds of
+    a block then take half the multiplications, by Winograd's identity.
+
     ```mlir
     #exec.format<bf16>
-    #exec.format<i8, levels = 127, block = 128, sum = 32, refinement = 250>
+    #exec.format<i8, levels = 127, block = 96, sum = 16, refinement = 50, rotation = 32>
     ```
   }];
   let parameters = (ins
@@ -118,12 +125,14 @@ def Exec_FormatAttr : AttrDef<Exec_Dialect, "Format"> {
     DefaultValuedParameter<"int64_t", "0">:$levels,
     DefaultValuedParameter<"int64_t", "0">:$block,
     DefaultValuedParameter<"int64_t", "0">:$sum,
-    DefaultValuedParameter<"int64_t", "0">:$refinement);
+    DefaultValuedParameter<"int64_t", "0">:$refinement,
+    DefaultValuedParameter<"int64_t", "0">:$rotation,
+    DefaultValuedParameter<"bool", "false">:$paired);
   let builders = [AttrBuilderWithInferredContext<(ins "Type":$entry), [{
-    return $_get(entry.getContext(), entry, 0, 0, 0, 0);
+    return $_get(entry.getContext(), entry, 0, 0, 0, 0, 0, false);
   }]>];
   let assemblyFormat = [{
-    `<` $entry (`,` struct($levels, $block, $sum, $refinement)^)? `>`
+    `<` $entry (`,` struct($levels, $block, $sum, $refinement, $rotation, $paired)^)? `>`
   }];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -161,7 +161,7 @@ def Exec_QuantizeOp : Exec_KernelOp<"quantize", (ins
     | Arrangement | Inputs | Result |
     |---|---|---|
     | `strided` | A GPU's factor | As its layout says |
-    | `rows` | A CPU's left factor | Each row's words, then its scales |
+    | `rows` | A CPU's left factor, and any balance to multiply it by | Each row's words, then its scales |
     | `panels` | A CPU's right factor | Panels as wide as the schedule's tile |
     | `heads` | A CPU's keys and values | Blocks of as many keys as the schedule's task has rows |
 
@@ -219,15 +219,21 @@ def Exec_ConstantOp : Exec_Op<"constant", [HasParent<"ProgramOp">]> {
   let description = [{
     The weight is converted to the buffer's format, if that has one. With
     `transposed`, its matrices are stored by columns, each padded to 16 bytes.
+
+    A second buffer asks for balance. It gets an f32 factor for each row of the
+    weight, which is that row's share of the columns' norms, with a seeded sign.
+    The rows are divided by these, and the reader must multiply its input's
+    channels by them. Each channel then has as many levels as its effect deserves.
   }];
   let arguments = (ins VitAttn_Tensor:$weight, UnitAttr:$transposed);
-  let results = (outs Exec_Buffer:$result);
+  let results = (outs Exec_Buffer:$result, Optional<Exec_Buffer>:$balance);
   let assemblyFormat = [{
     $weight (`transposed` $transposed^)? attr-dict `:` type($weight) `->`
-    qualified(type($result))
+    qualified(type($result)) (`,` qualified(type($balance))^)?
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
+    FormatAttr getFormat() { return getResult().getType().getFormat(); }
     /// Returns the type of an element in the buffer.
     Type getElementType();
     /// Returns the shape of the stored array, if it is `transposed`.

@@ -5,6 +5,7 @@
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::vitattn::exec {

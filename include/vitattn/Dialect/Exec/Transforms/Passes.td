@@ -33,9 +33,9 @@ def AssignFormatsPass : Pass<"vitattn-assign-formats", "ModuleOp"> {
 def InsertQuantizePass : Pass<"vitattn-insert-quantize", "ModuleOp"> {
   let summary = "Convert the factors of a CPU's products to their formats";
   let description = [{
-    A constant's buffer simply takes the format. Any other factor passes through
-    an `exec.quantize`, which products that read the same elements share. A
-    module for a GPU stays as it is.
+    A constant's buffer takes the format, and for integers a balance. Any other
+    factor passes through an `exec.quantize`, which products share if they read
+    the same elements with the same balance. A module for a GPU stays as it is.
   }];
 }
 
@@ -76,8 +76,9 @@ def FuseQuantizePass : Pass<"vitattn-fuse-narrowing", "ModuleOp"> {
     L1 cache, and the program loses a dispatch and its barrier.
 
     A linear's task must then be whole blocks wide, so it does this only for
-    bytes, whose blocks are short.
+    bytes, and only if the weights of one block fit in the L2 cache.
   }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
 def FuseLayersPass : Pass<"vitattn-fuse-layers", "ModuleOp"> {

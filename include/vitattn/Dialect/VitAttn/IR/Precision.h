@@ -25,11 +25,9 @@ struct Precision {
 };
 
 /// The tools, the tests and the benchmark all take their tolerances from here.
-inline constexpr Precision kPrecisions[] = {{"f32", 1e-5},
-                                            {"i16", 1e-3},
-                                            {"f16", 2e-3},
-                                            {"bf16", 1.5e-2},
-                                            {"i8", 5e-2}};
+inline constexpr Precision kPrecisions[] = {{"f32", 1e-5}, {"i16", 1e-3},
+                                            {"f16", 2e-3}, {"bf16", 1.5e-2},
+                                            {"i8", 5e-2},  {"i7", 1e-1}};
 
 } // namespace mlir::vitattn
 

@@ -8,6 +8,8 @@
 
 #include "vitattn/Target/CPU.h"
 
+#include <numeric>
+
 namespace mlir::vitattn::exec {
 #define GEN_PASS_DEF_ASSIGNFORMATSPASS
 #include "vitattn/Dialect/Exec/Transforms/Passes.h.inc"
@@ -23,38 +25,68 @@ static constexpr int64_t kMinReuse = 32;
 
 namespace {
 /// The formats that a precision means on a CPU. Null stands for f32.
-struct Formats {
-  /// For linears with constant weights, and for the products that bytes do not
-  /// suit.
-  FormatAttr fastest, wide;
+class FormatChooser {
+public:
+  FormatChooser(CPUAttr target)
+      : cpu(target.getCPU()), precision(target.getPrecision()),
+        b(target.getContext()) {}
+
+  FormatAttr choose(exec::MatmulOp op);
+  FormatAttr choose(exec::AttentionOp op);
+
+private:
+  /// Returns a format of 16 bits. Only constant weights can be paired.
+  FormatAttr getWide(bool mayPair);
+  FormatAttr getBytes(int64_t depth);
+  /// Zen 4 and 5 have pipes for integer additions beside those that multiply.
+  bool gainsFromPairs() const {
+    return cpu.has("avx512vnni") && cpu.name.starts_with("znver");
+  }
+
+  CPU cpu;
+  StringRef precision;
+  Builder b;
 };
 } // namespace
 
-static Formats chooseFormats(const CPU &cpu, StringRef precision, Builder b) {
+/// A shorter sum does not repay the corrections that pairs need.
+static constexpr int64_t kMinPairedDepth = 192;
+
+FormatAttr FormatChooser::getWide(bool mayPair) {
   // Integers are no faster than f32 on NEON, nor with AVX alone, whose integer
   // vectors are half as wide.
   if (precision == "f32" || cpu.has("neon") ||
       (cpu.has("avx") && !cpu.has("avx2")))
-    return {};
+    return nullptr;
   // Intel's `vdpbf16ps` has half the rate of its f32 multiply-adds.
   if (precision == "bf16" && cpu.has("avx512bf16") &&
       cpu.name.starts_with("znver"))
-    return {FormatAttr::get(b.getBF16Type()), FormatAttr::get(b.getBF16Type())};
+    return FormatAttr::get(b.getBF16Type());
+  bool isPaired = mayPair && gainsFromPairs();
+  return b.getAttr<FormatAttr>(b.getI16Type(),
+                               /*levels=*/isPaired ? 16383 : 32767,
+                               /*block=*/isPaired ? 384 : 256, /*sum=*/32,
+                               /*refinement=*/4096, /*rotation=*/0, isPaired);
+}
 
-  auto words =
-      b.getAttr<FormatAttr>(b.getI16Type(), /*levels=*/32767, /*block=*/256,
-                            /*sum=*/32, /*refinement=*/4096);
-  if (precision != "i8" || !cpu.has("avx2"))
-    return {words, words};
-  if (cpu.has("avx512vnni"))
-    return {b.getAttr<FormatAttr>(b.getI8Type(), /*levels=*/127, /*block=*/128,
-                                  /*sum=*/32, /*refinement=*/250),
-            words};
+FormatAttr FormatChooser::getBytes(int64_t depth) {
+  // The longest run that needs no more padding than the shortest does.
+  auto getRotation = [&](int64_t longest) {
+    return std::gcd(int64_t(llvm::alignTo(depth, 16)), longest);
+  };
   // Without VNNI, a word takes one multiplication for short sums and two for
   // long ones.
-  return {b.getAttr<FormatAttr>(b.getI8Type(), /*levels=*/127, /*block=*/96,
-                                /*sum=*/16, /*refinement=*/50),
-          words};
+  if (!cpu.has("avx512vnni"))
+    return b.getAttr<FormatAttr>(
+        b.getI8Type(), /*levels=*/127, /*block=*/96, /*sum=*/16,
+        /*refinement=*/50, getRotation(32), /*paired=*/false);
+  // In effect, one sum covers the whole depth.
+  bool isPaired =
+      precision == "i7" && gainsFromPairs() && depth >= kMinPairedDepth;
+  return b.getAttr<FormatAttr>(b.getI8Type(), /*levels=*/isPaired ? 63 : 127,
+                               /*block=*/65536, /*sum=*/32,
+                               /*refinement=*/isPaired ? 124 : 250,
+                               getRotation(128), isPaired);
 }
 
 static bool isAtLeast(const Dimension &dimension, int64_t limit) {
@@ -62,18 +94,23 @@ static bool isAtLeast(const Dimension &dimension, int64_t limit) {
   return !size.isConstant() || size.getFactor() >= limit;
 }
 
-static FormatAttr choose(exec::MatmulOp op, Formats formats) {
+FormatAttr FormatChooser::choose(exec::MatmulOp op) {
   if (!op.getLinear() || !op.getLhs()[Columns].getSize().isConstant() ||
       !isAtLeast(op.getRhs()[Columns], kMinReuse))
     return nullptr;
   if (!op.getPacked())
-    return isAtLeast(op.getLhs()[Rows], kMinReuse) ? formats.wide : nullptr;
+    return isAtLeast(op.getLhs()[Rows], kMinReuse) ? getWide(/*mayPair=*/false)
+                                                   : nullptr;
   // Neighbouring pixels are nearly equal and the filters take their
   // differences, which bytes would lose.
-  return op.getReadsPatches() ? formats.wide : formats.fastest;
+  int64_t depth = op.getLhs()[Columns].getSize().getFactor();
+  if ((precision == "i8" || precision == "i7") && cpu.has("avx2") &&
+      !op.getReadsPatches())
+    return getBytes(depth);
+  return getWide(/*mayPair=*/depth >= kMinPairedDepth);
 }
 
-static FormatAttr choose(exec::AttentionOp op, Formats formats) {
+FormatAttr FormatChooser::choose(exec::AttentionOp op) {
   // A head is one block of the format.
   constexpr int64_t kMaxHeadSize = 256;
   // Keys and values are converted for all queries, and weights for all of a
@@ -84,7 +121,7 @@ static FormatAttr choose(exec::AttentionOp op, Formats formats) {
               isAtLeast(value[Columns], kMinReuse / 2);
   bool fits = !isAtLeast(key[Columns], kMaxHeadSize + 1) &&
               !isAtLeast(value[Columns], kMaxHeadSize + 1);
-  return pays && fits ? formats.wide : nullptr;
+  return pays && fits ? getWide(/*mayPair=*/false) : nullptr;
 }
 
 namespace {
@@ -94,11 +131,10 @@ struct AssignFormatsPass
     auto target = getOperation()->getAttrOfType<CPUAttr>(kTargetAttrName);
     if (!target)
       return;
-    Formats formats = chooseFormats(target.getCPU(), target.getPrecision(),
-                                    Builder(&getContext()));
+    FormatChooser chooser(target);
     auto assign = [&](auto op) {
       if (!op.getFormat())
-        op.setFormatAttr(choose(op, formats));
+        op.setFormatAttr(chooser.choose(op));
     };
     llvm::for_each(getOperation().getOps<exec::MatmulOp>(), assign);
     llvm::for_each(getOperation().getOps<exec::AttentionOp>(), assign);

@@ -4,6 +4,10 @@
 
 #include "vitattn/Dialect/Exec/Transforms/Passes.h"
 
+#include "vitattn/Dialect/VitAttn/IR/ScalarRegion.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 namespace mlir::vitattn::exec {
 #define GEN_PASS_DEF_FUSEQUANTIZEPASS
 #include "vitattn/Dialect/Exec/Transforms/Passes.h.inc"
@@ -15,11 +19,48 @@ using namespace mlir::vitattn::exec;
 
 /// A kernel that has its schedule already must stay as it is.
 static bool canQuantize(KernelOpInterface writer, FormatAttr format) {
+  if (writer.getScheduleAttr())
+    return false;
   auto matmul = dyn_cast<exec::MatmulOp>(*writer);
-  return !writer.getScheduleAttr() &&
-         (isa<exec::LayerNormOp>(writer) ||
-          (matmul && matmul.getPacked() && matmul.getFormat() &&
-           format.hasBytes()));
+  if (!matmul)
+    return isa<exec::LayerNormOp>(writer);
+  auto cpu = writer->getParentOp()->getAttrOfType<CPUAttr>(kTargetAttrName);
+  if (!cpu || !matmul.getPacked() || !matmul.getFormat() || !format.hasBytes())
+    return false;
+  // Each tile of rows goes through the weights of a whole block of the result.
+  Shape weights = matmul.getRhs().getShape();
+  int64_t bytes = weights[Rows].getFactor() *
+                  std::min(weights[Columns].getFactor(), format.getBlock()) *
+                  matmul.getFormat()->getEntryBits() / 8;
+  return bytes <= cpu.getL2() / 2;
+}
+
+/// Makes a kernel multiply its result by `balance`, as one more extra.
+static void appendBalance(KernelOpInterface kernel, Operation *dispatch,
+                          Value balance, Attribute layout) {
+  OpBuilder builder(kernel.getContext());
+  Type f32 = builder.getF32Type();
+  SmallVector<Attribute> storages = kernel.getStorages();
+  storages.insert(std::prev(storages.end()), TypeAttr::get(f32));
+  auto extras = llvm::to_vector(kernel->getAttrOfType<ArrayAttr>("extras"));
+  extras.push_back(layout);
+  kernel->setAttr("extras", builder.getArrayAttr(extras));
+  kernel.setStorageAttr(builder.getArrayAttr(storages));
+
+  Region &body = kernel->getRegion(0);
+  if (body.empty())
+    buildScalarRegion(builder, kernel.getLoc(), body, f32,
+                      [](ValueRange arguments) { return arguments.front(); });
+  Operation *yield = body.front().getTerminator();
+  builder.setInsertionPoint(yield);
+  yield->setOperand(
+      0, arith::MulFOp::create(builder, kernel.getLoc(), yield->getOperand(0),
+                               body.addArgument(f32, kernel.getLoc())));
+
+  if (Operation *weights = balance.getDefiningOp();
+      weights && dispatch->isBeforeInBlock(weights))
+    weights->moveBefore(dispatch);
+  dispatch->insertOperands(dispatch->getNumOperands() - 1, balance);
 }
 
 static void fuse(ProgramEditor &editor, DispatchOp dispatch,
@@ -41,6 +82,9 @@ static void fuse(ProgramEditor &editor, DispatchOp dispatch,
     return;
   rows.getDefiningOp()->moveBefore(other.getOwner());
   editor.replace(other, rows);
+  if (quantize.getInputs().size() > 1)
+    appendBalance(writer, other.getOwner(), dispatch.getBuffers()[1],
+                  quantize.getInputs()[1]);
   editor.erase(dispatch);
 }
 

@@ -21,18 +21,21 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::exec;
 
-static void quantizeRows(ProgramEditor &editor, OpOperand &use,
+static void quantizeRows(ProgramEditor &editor, DispatchOp dispatch,
                          exec::MatmulOp op) {
-  Layout lhs = op.getLhs();
-  cpu::RowLayout layout(op.getFormatAttr(), lhs[Columns].getSize().getFactor());
-  Layout dense = Layout::getDense(lhs.getShape());
-  editor.replace(use, editor.quantize({Arrangement::Rows,
-                                       {&use},
-                                       {lhs},
-                                       dense,
-                                       layout.format,
-                                       layout.getBytes(lhs[Rows].getSize()),
-                                       nullptr}));
+  OpOperand &use = dispatch->getOpOperand(0);
+  Layout lhs = op.getLhs(), dense = Layout::getDense(lhs.getShape());
+  Extent rows = lhs[Rows].getSize(), depth = lhs[Columns].getSize();
+  cpu::RowLayout layout(op.getFormatAttr(), depth.getFactor());
+  ProgramEditor::Quantization request{
+      Arrangement::Rows,     {&use}, {lhs}, dense, layout.format,
+      layout.getBytes(rows), nullptr};
+  auto weight = dispatch.getBuffers()[1].getDefiningOp<exec::ConstantOp>();
+  Value balance = weight ? weight.getBalance() : nullptr;
+  if (balance)
+    request.inputs.push_back(
+        Layout({Dimension(), Dimension(rows, 0), Dimension(depth, 1)}));
+  editor.replace(use, editor.quantize(request, balance));
   op.setLhs(dense);
 }
 
@@ -41,9 +44,11 @@ static void quantizePanels(ProgramEditor &editor, OpOperand &use,
   FormatAttr format = op.getFormatAttr();
   if (auto constant = use.get().getDefiningOp<exec::ConstantOp>();
       constant && op.getPacked())
-    return editor.replace(use, editor.getConstant(constant,
-                                                  constant.getWeight(), format,
-                                                  /*isTransposed=*/false));
+    return editor.replace(use, editor
+                                   .getConstant(constant, constant.getWeight(),
+                                                format,
+                                                /*isTransposed=*/false)
+                                   .getResult());
   if (!op.getSchedule())
     op.setScheduleAttr(scheduler.schedule(op));
   Layout rhs = op.getRhs(), dense = Layout::getDense(rhs.getShape());
@@ -109,7 +114,7 @@ struct InsertQuantizePass
         quantizeHeads(*editor, dispatch, attention, scheduler);
       } else if (auto matmul = dyn_cast<exec::MatmulOp>(*kernel)) {
         quantizePanels(*editor, dispatch->getOpOperand(1), matmul, scheduler);
-        quantizeRows(*editor, dispatch->getOpOperand(0), matmul);
+        quantizeRows(*editor, dispatch, matmul);
       }
     }
     editor->removeUnusedBuffers();

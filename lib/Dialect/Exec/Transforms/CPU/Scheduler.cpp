@@ -80,7 +80,8 @@ CPUScheduleAttr CPUScheduler::schedule(exec::MatmulOp op) const {
   // Packing at run time costs as much as a few row tiles do.
   bool hasPanels = op.getPacked() || op.getFormat();
   int64_t minRows = hasPanels ? kRowsPerFetch : 2 * kRowsPerFetch;
-  Cut rows(estimateSize(result[Rows]), cpu.getTileRows(tileColumns),
+  Cut rows(estimateSize(result[Rows]),
+           cpu.getTileRows(tileColumns, getFactorFormat(op).getPaired()),
            std::max(l2Lines * 5 / 8, minRows * 9 / 8));
   Cut columns(width, getColumnUnit(op, tileColumns), l2Lines / 3);
 

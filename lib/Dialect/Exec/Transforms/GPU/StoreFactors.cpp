@@ -41,14 +41,14 @@ private:
 /// Tensor cores read a weight by columns, and have no use for a CPU's panels.
 void FactorStorer::storeWeight(OpOperand &use, exec::MatmulOp linear) {
   auto original = use.get().getDefiningOp<exec::ConstantOp>();
-  if (!original || original.getType().getFormat())
+  if (!original || original.getFormat())
     return;
   Value weight = original.getWeight();
   if (auto pack = weight.getDefiningOp<PackOp>())
     weight = pack.getInput();
   exec::ConstantOp columns =
       editor.getConstant(original, weight, format, /*isTransposed=*/true);
-  editor.replace(use, columns);
+  editor.replace(use, columns.getResult());
   linear.setRhs(columns.getLayout().asMatrices(0, 1));
   linear.removePackedAttr();
 }
