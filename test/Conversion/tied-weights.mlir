@@ -5,8 +5,8 @@
 // RUN:   --vitattn-pack-weights=cpu=x86-64-v3 \
 // RUN:   --vitattn-to-exec='cpu=x86-64-v3 precision=i8' | FileCheck %s
 //
-// CHECK-COUNT-2: exec.weights
-// CHECK-NOT: exec.weights
+// CHECK-COUNT-2: exec.weights {{.*}}_format>
+// CHECK-NOT: exec.weights {{.*}}_format>
 
 func.func @tied(%image: tensor<2x8x2x8xf32>, %rows: tensor<4x64xf32>)
     -> (tensor<4x32xf32>, tensor<4x32xf32>, tensor<4x32xf32>) {

@@ -20,8 +20,9 @@ static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Returns rows that each hold one value from -3 to 3.
 static Tensor makeConstantRows(int64_t rows, int64_t width) {
   Tensor x({rows, width});
-  for (auto [index, value] : llvm::enumerate(x.values))
-    value = float(6.0 * double(index / width) / double(rows - 1) - 3);
+  for (int64_t row : llvm::seq(rows))
+    std::fill_n(x.values.begin() + row * width, width,
+                float(6.0 * double(row) / double(rows - 1) - 3));
   return x;
 }
 

@@ -84,7 +84,7 @@ TEST_P(Formats, NaNSpreadsFromEveryPlaceInABlock) {
 }
 
 TEST_P(Formats, ProducersConvertTheirResults) {
-  for (int64_t hidden : {33, 1000}) {
+  for (int64_t hidden : {33, 200, 1000}) {
     Model m;
     Random random(1);
     Value x = m.input(random.tensor({29, 300}), {m.size("rows", 29), 300});

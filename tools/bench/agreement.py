@@ -37,6 +37,6 @@ def measure_accuracy(
         list_i16_fallbacks(engine),
         crops,
         agreeing if model.is_classifier else None,
-        float(cosines.mean()),
         float(cosines.min()),
+        float(np.linalg.norm(actual - expected) / np.linalg.norm(expected)),
     )

@@ -67,7 +67,7 @@ class Vitattn(Engine):
     flags: Sequence[str] = ()
 
     name = "vitattn"
-    precisions = ("f32", "i16", "bf16", "i8")
+    precisions = ("f32", "i16", "bf16", "i8", "i7")
 
     def get_version(self) -> str:
         return subprocess.check_output([COMPILER, "--version"], text=True).split()[1]

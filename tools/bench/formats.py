@@ -34,4 +34,4 @@ def list_i16_fallbacks(engine: Vitattn) -> list[str]:
         products = _get_report(precision, *engine.flags)["products"]
         return all(product["format"] == "i16" for product in products)
 
-    return [precision for precision in ("bf16", "i8") if is_in_i16(precision)]
+    return [precision for precision in ("bf16", "i8", "i7") if is_in_i16(precision)]

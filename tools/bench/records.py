@@ -9,7 +9,7 @@ from typing import Any, Self
 
 OURS = "vitattn"
 # For each of vitattn's precisions, the peers' precision that it is compared with.
-RIVALS = {"f32": "f32", "i16": "f32", "bf16": "bf16", "i8": "i8"}
+RIVALS = {"f32": "f32", "i16": "f32", "bf16": "bf16", "i8": "i8", "i7": "i8"}
 
 
 @dataclass
@@ -79,8 +79,9 @@ class Accuracy:
     crops: int
     # The crops on which a classifier's first choice is the reference's.
     agreeing: int | None
-    mean_cosine: float
     worst_cosine: float
+    # Relative L2, over all the crops.
+    error: float
 
 
 @dataclass

@@ -206,7 +206,7 @@ def tabulate_accuracies(results: Results) -> str:
             + f" `{a.flags}`" * bool(a.flags),
             "Crops": str(a.crops),
             "Same top-1": NOTHING if a.agreeing is None else str(a.agreeing),
-            "Mean cosine": f"{a.mean_cosine:.7f}",
+            "Error": f"{a.error:.1e}".replace("e-0", "e-"),
             "Worst cosine": f"{a.worst_cosine:.7f}",
         }
         for a in results.accuracies

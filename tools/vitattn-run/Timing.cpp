@@ -111,8 +111,9 @@ LogicalResult vitattn::comparePrecisions(ModuleOp graph, CompileOptions options,
     Candidate &next = candidates.emplace_back(precision.name, std::move(model),
                                               inputs, sizes);
     int status = next.model->create(threads, &next.context);
-    if (status != runtime::Success ||
-        (status = next.call()) != runtime::Success)
+    if (status == runtime::Success)
+      status = next.call();
+    if (status != runtime::Success)
       return emitError(graph.getLoc(), "cannot run: ")
              << next.model->getStatusText(status);
   }

@@ -148,11 +148,16 @@ void AttentionEmitter::quantizeQueries(const Task &task,
          llvm::zip_equal(sums, tile.queries.loadVectors(d, vectorCount)))
       sum.set(fma(query, (direction + d).loadSplat(), *sum));
   });
-  for (auto [v, sum] : llvm::enumerate(sums))
-    getSlot(tile.commonScores, 0, v).store((*sum).value);
-  for (auto [v, own] : llvm::enumerate(quantizeColumns(
-           b, format, tile.queries, shape.keyDepth, vectorCount, tile.queries)))
-    getSlot(tile.scales, 0, v).store(own.value);
+  QueryTile::storeRow(
+      tile.commonScores,
+      llvm::map_to_vector<8>(sums, std::mem_fn(&Variable::operator*)));
+
+  rotateColumns(b, format, tile.queries, shape.keyDepth.total.getFactor(),
+                vectorCount);
+  ColumnFactors own = quantizeColumns(b, format, tile.queries, shape.keyDepth,
+                                      vectorCount, tile.queries);
+  QueryTile::storeRow(tile.scales, own.scales);
+  QueryTile::storeRow(tile.starts, own.starts);
 }
 
 /// The weights are stored in one burst at the end. Fetching their cache lines
@@ -183,8 +188,9 @@ Tile AttentionEmitter::multiplyKeys(const Task &task, const QueryTile &tile,
   Span own{rows.begin - block.begin, rows.size, rows.bound};
   Interval words = b.getInterval(
       DepthLayout(format, shape.keyDepth.total.getFactor()).words);
+  Vectors starts = format.hasBytes() ? tile.loadRow(tile.starts) : Vectors();
   Tile strips = kernel->multiply(
-      b, {keys.getWords(), own, words, tile.queries, vectorCount});
+      b, {keys.getWords(), own, words, tile.queries, vectorCount, starts});
   for (auto [v, strip] : llvm::enumerate(strips))
     for (auto [row, score] : llvm::enumerate(strip)) {
       Int key = own[int64_t(row)];

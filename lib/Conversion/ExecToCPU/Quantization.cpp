@@ -32,12 +32,10 @@ Scaling Scaling::get(FormatAttr format, Vec largest, Vec norm) {
   return {b.splat(1.0F) / atMost(scale, b.splat(mostFinite)), scale};
 }
 
-Vec cpu::toEntries(FormatAttr format, Vec values, Vec factor) {
+Vec cpu::toEntries(FormatAttr format, Vec values, Vec factor, int32_t offset) {
   emitter::Builder &b = *values.builder;
-  if (format.isInteger()) {
-    float offset = format.hasBytes() ? kByteOffset : 0;
-    return toBits(fma(values, factor, b.splat(kRounder + offset)));
-  }
+  if (format.isInteger())
+    return toBits(fma(values, factor, b.splat(kRounder + float(offset))));
   Value rounded = arith::TruncFOp::create(b, b.getVectorType(format.getEntry()),
                                           values.value);
   Value bits =
@@ -80,55 +78,91 @@ SmallVector<Scaling, 4> cpu::findScalings(emitter::Builder &b,
   return scalings;
 }
 
-Vec cpu::toEntriesSafely(FormatAttr format, Vec values, Vec factor) {
+Vec cpu::keepRoundable(FormatAttr format, Vec values) {
   emitter::Builder &b = *values.builder;
-  // A rotation has already spread an infinity, with both signs.
-  if (!format.isInteger())
-    values = keepFiniteInBF16(values);
-  else if (format.getRotation() == 0)
-    values = atMost(max(values, b.splat(-kLargest)), b.splat(kLargest));
-  return toEntries(format, values, factor);
+  return format.isInteger()
+             ? atMost(max(values, b.splat(-kLargest)), b.splat(kLargest))
+             : keepFiniteInBF16(values);
 }
 
 void cpu::packColumns(emitter::Builder &b, FormatAttr format,
                       const Matrix &from, const Interval &rows,
                       int64_t vectorCount, const Matrix &to,
                       function_ref<Vec(Vec, Int, int64_t)> getEntries) {
-  assert(format.getEntryBits() == 16 &&
-         "only constant weights have i8 columns");
-  b.forEachTile(rows, 2, [&](const Span &pair) {
+  auto bits = int32_t(format.getEntryBits());
+  int64_t perWord = 32 / bits;
+  b.forEachTile(rows, perWord, [&](const Span &group) {
     for (int64_t v : llvm::seq(vectorCount)) {
-      Vectors values = from.load(pair, getPanelVector(b, v));
-      Value words =
-          arith::AndIOp::create(b, getEntries(values[0], pair.begin, v).value,
-                                b.splatI32(0xFFFF).value);
-      if (pair.bound == 2)
-        words = arith::OrIOp::create(
-            b, words,
-            arith::ShLIOp::create(
-                b, getEntries(values[1], pair.begin + 1, v).value,
-                b.splatI32(16).value));
-      to.at((pair.begin - rows.begin) / 2, v * b.getLanes()).store(words);
+      Vec zero = b.splatI32(0), words = zero;
+      Vectors values = from.load(group, getPanelVector(b, v));
+      for (int32_t place : llvm::seq(int32_t(group.bound))) {
+        Vec entries =
+            apply<arith::AndIOp>(getEntries(values[place], group[place], v),
+                                 b.splatI32((1 << bits) - 1));
+        entries = apply<arith::ShLIOp>(entries, b.splatI32(place * bits));
+        words = apply<arith::OrIOp>(
+            words, select(group.contains(place), entries, zero));
+      }
+      to.at((group.begin - rows.begin) / perWord, v * b.getLanes())
+          .store(words.value);
     }
   });
 }
 
-Vectors cpu::quantizeColumns(emitter::Builder &b, FormatAttr format,
-                             const Matrix &from, const Interval &rows,
-                             int64_t vectorCount, const Matrix &to) {
+ColumnFactors cpu::quantizeColumns(emitter::Builder &b, FormatAttr format,
+                                   const Matrix &from, const Interval &rows,
+                                   int64_t vectorCount, const Matrix &to) {
   auto sweep = [&](function_ref<void(Vec, size_t)> take) {
     b.loop(rows.begin, rows.end, 1, [&](Int row) {
-      for (int64_t v : llvm::seq(vectorCount))
-        take(from.at(row, v * b.getLanes()).loadVector(), v);
+      for (auto [v, x] : llvm::enumerate(from.loadVectors(row, vectorCount)))
+        take(x, v);
     });
   };
-  auto scalings = findScalings(b, format, vectorCount, sweep,
-                               /*sharesLanes=*/false);
-  packColumns(b, format, from, rows, vectorCount, to,
-              [&](Vec x, Int, int64_t v) {
-                return toEntriesSafely(format, x, scalings[v].factor);
-              });
-  if (!format.isInteger())
-    return {};
-  return llvm::map_to_vector<8>(scalings, std::mem_fn(&Scaling::scale));
+  auto scalings =
+      findScalings(b, format, vectorCount, sweep, /*sharesLanes=*/false);
+  Variables totals =
+      createVariables(format.hasBytes() ? vectorCount : 0, b.splatI32(0));
+  packColumns(
+      b, format, from, rows, vectorCount, to, [&](Vec x, Int, int64_t v) {
+        Vec entries =
+            toEntries(format, keepRoundable(format, x), scalings[v].factor);
+        if (format.hasBytes())
+          totals[v].set(apply<arith::AddIOp>(
+              *totals[v],
+              apply<arith::SubIOp>(entries, toBits(b.splat(kRounder)))));
+        return entries;
+      });
+
+  ColumnFactors result;
+  if (format.isInteger())
+    result.scales =
+        llvm::map_to_vector<8>(scalings, std::mem_fn(&Scaling::scale));
+  for (const Variable &total : totals)
+    result.starts.push_back(
+        fromBits(apply<arith::MulIOp>(*total, b.splatI32(-kByteOffset))));
+  return result;
+}
+
+void cpu::rotateColumns(emitter::Builder &b, FormatAttr format,
+                        const Matrix &panel, int64_t depth,
+                        int64_t vectorCount) {
+  // Each sweep does three stages, on eight rows that are `stride` apart.
+  constexpr int64_t kRadix = 8;
+  for (int64_t stride = 1; stride < format.getRotation(); stride *= kRadix) {
+    int64_t count = std::min(kRadix, format.getRotation() / stride);
+    b.rolledLoop(0, depth / count, 1, [&](Int group) {
+      Int first = group / stride * (stride * count) + group % stride;
+      for (int64_t v : llvm::seq(vectorCount)) {
+        auto at = [&](int64_t row) {
+          return panel.at(first + row * stride, v * b.getLanes());
+        };
+        Vectors rows;
+        for (int64_t row : llvm::seq(count))
+          rows.push_back(at(row).loadVector());
+        rotateVectors(rows);
+        for (int64_t row : llvm::seq(count))
+          at(row).store(rows[row].value);
+      }
+    });
+  }
 }

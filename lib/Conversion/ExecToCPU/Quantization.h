@@ -36,23 +36,34 @@ SmallVector<Scaling, 4> findScalings(emitter::Builder &b, FormatAttr format,
                                      int64_t count, Sweep sweep,
                                      bool sharesLanes);
 
-/// Converts one block of rows of an f32 panel's first vectors to the first rows
-/// of words in `to`, which may be the block itself. Returns each vector's
-/// scales, or nothing for bf16.
-Vectors quantizeColumns(emitter::Builder &b, FormatAttr format,
-                        const Matrix &from, const Interval &rows,
-                        int64_t vectorCount, const Matrix &to);
+/// What `quantizeColumns` finds for each vector. bf16 has no scales.
+struct ColumnFactors {
+  /// Bytes also have starts, which cancel `kByteOffset` in a left factor.
+  Vectors scales, starts;
+};
 
-/// The last step of that. `getEntries` takes a vector, its row and its number.
+/// Converts one block of rows of an f32 panel's first vectors to the first rows
+/// of words in `to`, which may be the block itself.
+ColumnFactors quantizeColumns(emitter::Builder &b, FormatAttr format,
+                              const Matrix &from, const Interval &rows,
+                              int64_t vectorCount, const Matrix &to);
+
+/// Rotates each run of `format` in the first `depth` rows of such a panel.
+void rotateColumns(emitter::Builder &b, FormatAttr format, const Matrix &panel,
+                   int64_t depth, int64_t vectorCount);
+
+/// The last step of `quantizeColumns`. `getEntries` takes a vector, its row and
+/// its number.
 void packColumns(emitter::Builder &b, FormatAttr format, const Matrix &from,
                  const Interval &rows, int64_t vectorCount, const Matrix &to,
                  function_ref<Vec(Vec, Int, int64_t)> getEntries);
 
 /// Returns entries in the low bits of 32-bit integers. `factor` is a scaling's,
 /// and is ignored for bf16.
-Vec toEntries(FormatAttr format, Vec values, Vec factor);
-/// The same for values that may be infinite or huge.
-Vec toEntriesSafely(FormatAttr format, Vec values, Vec factor);
+Vec toEntries(FormatAttr format, Vec values, Vec factor, int32_t offset = 0);
+
+/// Prepares values that may be infinite or huge for that.
+Vec keepRoundable(FormatAttr format, Vec values);
 
 } // namespace mlir::vitattn::cpu
 

@@ -50,8 +50,10 @@ public:
                layouts[Values][Columns].getSize().getFactor()) {}
 
   ExtentSum getScratchSize() const override {
-    return Extent(std::max(layout.keysPerBlock * schedule.getTileColumns(),
-                           exec::kRowGroup * layout.getKeyStride()));
+    return Extent(std::max(
+        layout.keysPerBlock * schedule.getTileColumns(),
+        exec::kRowGroup * layout.getKeyStride() +
+            QuantizedRows::getScratchSize(layout.keys, exec::kRowGroup)));
   }
 
 private:
@@ -109,7 +111,8 @@ void PanelsEmitter::emitTask(const Task &task) const {
                      layout.depth};
       Vectors scales =
           quantizeColumns(b, resultFormat, exact, block, llvm::size(columns),
-                          panel.from(first / layout.entriesPerWord, 0));
+                          panel.from(first / layout.entriesPerWord, 0))
+              .scales;
       Int row = first / layout.blockLength + layout.firstScaleRow;
       for (auto [v, scale] : llvm::enumerate(scales))
         panel.store({row}, getPanelVector(b, int64_t(v)), {scale});

@@ -91,13 +91,16 @@ void QuantizedHeads::splitKeys(const Block &block, const Matrix &keys,
     share = select(b.splat(kMaxShare) > abs(share), share, b.splat(0.0F));
     Matrix(block.shares, 1).store({own[int64_t(row)]}, {}, {share});
   }
+  // Rotating both factors multiplies their product by the length of a run.
+  Vec shrink =
+      b.splat(1 / std::max(float(layout.keys.format.getRotation()), 1.0F));
   b.forEachTile(
       b.getInterval(layout.keys.depth), b.getLanes(), [&](const Span &columns) {
         Vec direction = (block.direction + columns.begin).loadVector();
         for (auto [row, x, share] :
              llvm::enumerate(keys.load(rows, columns), shares))
           rests.at(int64_t(row), columns.begin)
-              .store(fma(-share, direction, x).value);
+              .store((fma(-share, direction, x) * shrink).value);
       });
 }
 
@@ -132,7 +135,8 @@ void QuantizedHeads::fill(const Block &block, const Matrix &keys,
     Span own{rows.begin - range.begin, rows.size, rows.bound};
     splitKeys(block, keys, rows, own, rests);
     block.keys.fill(rests, {0, rows.size, rows.bound}, own,
-                    b.getInterval(layout.keys.depth));
+                    b.getInterval(layout.keys.depth),
+                    rests.at(exec::kRowGroup, 0));
     if (format.isInteger())
       findMagnitudes(block, values, rows, own);
   });
@@ -152,7 +156,8 @@ void QuantizedHeads::fill(const Block &block, const Matrix &keys,
         Int first = columns.front().begin;
         Vectors scales =
             quantizeColumns(b, format, exact, range, llvm::size(columns),
-                            block.values.from(0, first));
+                            block.values.from(0, first))
+                .scales;
         for (auto [v, scale] : llvm::enumerate(scales))
           block.valueScales.from(0, first).store(
               {}, getPanelVector(b, int64_t(v)), {scale});
@@ -178,15 +183,21 @@ void QuantizedProbabilities::observe(Vec weight, Int key, size_t v) const {
     return;
   Vec weighed = weigh(weight, key);
   maxima[v].set(max(*maxima[v], weighed));
-  sums[v].set(*sums[v] + weighed);
+  if (!format.hasBytes())
+    sums[v].set(*sums[v] + weighed);
 }
 
 void QuantizedProbabilities::convert(const Matrix &weights) {
-  // No weight is negative, so the squares' sum is at most the largest times the
-  // sum. That saves a sweep.
+  // No weight is negative. So bytes reach 255, and the squares' sum is at most
+  // the largest times the sum, which saves a sweep. Only words need that bound.
   if (format.isInteger())
     for (auto [scaling, largest, sum] : llvm::zip_equal(scalings, maxima, sums))
-      scaling = Scaling::get(format, *largest, sqrt(*sum) * sqrt(*largest));
+      scaling =
+          format.hasBytes()
+              ? Scaling::get(
+                    format, *largest * b.splat(float(format.getLevels()) / 255),
+                    *sum)
+              : Scaling::get(format, *largest, sqrt(*sum) * sqrt(*largest));
   packColumns(b, format, weights, keys, llvm::size(scalings), words,
               [&](Vec weight, Int key, int64_t v) {
                 return toEntries(format, weigh(weight, key),
@@ -196,9 +207,13 @@ void QuantizedProbabilities::convert(const Matrix &weights) {
 
 Tile QuantizedProbabilities::multiplyValues(const MicroKernel &kernel,
                                             const Span &rows) const {
-  Interval pairs{0, divideCeil(keys.end - keys.begin, 2), keys.total};
-  Tile strips = kernel.multiply(
-      b, {block.values.transposed(), rows, pairs, words, llvm::size(scalings)});
+  Interval depth{0,
+                 divideCeil(keys.end - keys.begin, 32 / format.getEntryBits()),
+                 keys.total};
+  Matrix values = block.values.transposed();
+  TileProduct product{values, rows, depth, words, llvm::size(scalings)};
+  product.isPanelUnsigned = format.hasBytes();
+  Tile strips = kernel.multiply(b, product);
   if (format.isInteger())
     for (auto [strip, scaling] : llvm::zip_equal(strips, scalings))
       for (auto [row, sum] : llvm::enumerate(strip))

@@ -29,7 +29,7 @@ public:
   /// Rows count from the block's first key.
   struct Block {
     QuantizedRows keys;
-    /// A row for each pair of keys, and one row with the columns' scales.
+    /// A row of words for each few keys, and one row with the columns' scales.
     Matrix values, valueScales;
     /// What each key's values were divided by.
     Pointer magnitudes;

@@ -58,13 +58,7 @@ static void rotate(MutableArrayRef<Vec> run) {
     for (Vec &x : run)
       x = fma(x, signs, swapLanes(x, distance));
   }
-  for (size_t distance = 1; distance < run.size(); distance *= 2)
-    for (size_t low : llvm::seq(run.size()))
-      if (!(low & distance)) {
-        Vec high = run[low + distance];
-        run[low + distance] = run[low] - high;
-        run[low] = run[low] + high;
-      }
+  rotateVectors(run);
 }
 
 /// Converts one block of a few rows.
@@ -198,14 +192,18 @@ void QuantizedRows::BlockWriter::pairEntries(int64_t term) const {
   Type sums = b.getVectorType(b.getI32Type());
   Variables starts = createVariables(rows.bound, b.splatI32(0));
   b.loop(padded.begin, padded.begin + part, b.getLanes(), [&](Int column) {
+    // A short span repeats its last row, so all are read before any changes.
+    auto seconds = llvm::map_to_vector(llvm::seq(rows.bound), [&](int64_t row) {
+      return getEntries(row, column + part, term).load(getEntriesType());
+    });
     for (int64_t row : llvm::seq(rows.bound)) {
-      Pointer partner = getEntries(row, column + part, term);
       Value first = getEntries(row, column, term).load(getEntriesType());
-      Value second = partner.load(getEntriesType());
+      Value second = seconds[row];
       if (format.hasBytes()) {
         Value offset = arith::TruncIOp::create(b, getEntriesType(),
                                                b.splatI32(kByteOffset).value);
-        partner.store(second = arith::XOrIOp::create(b, second, offset));
+        second = arith::XOrIOp::create(b, second, offset);
+        getEntries(row, column + part, term).store(second);
         first = arith::ExtUIOp::create(b, sums, first);
       } else {
         first = arith::ExtSIOp::create(b, sums, first);
@@ -222,6 +220,7 @@ void QuantizedRows::BlockWriter::pairEntries(int64_t term) const {
 }
 
 void QuantizedRows::BlockWriter::write() {
+  int32_t offset = format.hasBytes() ? kByteOffset : 0;
   auto sweep = [&](function_ref<void(Vec, size_t)> take) {
     auto visit = [&](Vec x, int64_t row, Int) { take(x, row); };
     rotated ? rotateRuns(visit) : forEachSourceVector(visit);
@@ -229,8 +228,10 @@ void QuantizedRows::BlockWriter::write() {
   auto scalings =
       findScalings(b, format, rows.bound, sweep, /*sharesLanes=*/true);
   forEachVector([&](Vec x, int64_t row, Int column) {
-    storeEntries(toEntriesSafely(format, x, scalings[row].factor), row, column,
-                 0);
+    // A rotation has already spread an infinity, with both signs.
+    Vec bounded = rotated ? x : keepRoundable(format, x);
+    storeEntries(toEntries(format, bounded, scalings[row].factor, offset), row,
+                 column, 0);
   });
   if (!format.isInteger())
     return;
@@ -246,7 +247,7 @@ void QuantizedRows::BlockWriter::write() {
       Vec factor = scalings[row].factor;
       Vec rounded = fma(x, factor, b.splat(kRounder)) - b.splat(kRounder);
       Vec entries = toEntries(format, fma(x, factor, -rounded),
-                              b.splat(float(format.getRefinement())));
+                              b.splat(float(format.getRefinement())), offset);
       storeEntries(entries, row, column, 1);
     });
     pairEntries(1);

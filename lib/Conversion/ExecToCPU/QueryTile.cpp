@@ -10,8 +10,8 @@ using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
-/// The sum, the scales, the common scores, the norms and the maximum.
-static constexpr int64_t kSingleRows = 5;
+/// The rows from `sum` to `maximum`.
+static constexpr int64_t kSingleRows = 6;
 
 Int AttentionShape::getStateRows() const {
   Int rows = keyDepth.end + valueDepth.end + kSingleRows;
@@ -44,13 +44,18 @@ QueryTile::QueryTile(Builder &b, const AttentionShape &shape,
     : vectors(vectors), queries(state),
       output(queries.from(shape.keyDepth.end, 0)),
       sum(output.from(shape.valueDepth.end, 0)), scales(sum.from(1, 0)),
-      commonScores(sum.from(2, 0)), norms(sum.from(3, 0)), b(b), shape(shape),
-      maximum(sum.from(4, 0)),
+      starts(sum.from(2, 0)), commonScores(sum.from(3, 0)),
+      norms(sum.from(4, 0)), b(b), shape(shape), maximum(sum.from(5, 0)),
       scores(shape.returnsWeights ? sum.from(kSingleRows, 0) : blockScores),
       blockMaxima(scores.from(shape.keys.end, 0)) {}
 
 Vectors QueryTile::loadRow(const Matrix &row) const {
   return row.loadVectors(0, llvm::size(vectors));
+}
+
+void QueryTile::storeRow(const Matrix &row, const Vectors &values) {
+  for (auto [v, value] : llvm::enumerate(values))
+    getSlot(row, 0, v).store(value.value);
 }
 
 Vectors QueryTile::getMaxima() const {

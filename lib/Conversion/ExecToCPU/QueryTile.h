@@ -42,6 +42,7 @@ public:
             const Matrix &state, const Matrix &blockScores);
 
   Vectors loadRow(const Matrix &row) const;
+  static void storeRow(const Matrix &row, const Vectors &values);
   /// Returns each query's largest score so far.
   Vectors getMaxima() const;
   /// Returns a matrix with a row for each key, of which `block`'s are valid.
@@ -66,10 +67,10 @@ public:
   ArrayRef<Span> vectors;
   /// The scaled queries, and the output before division by `sum`.
   Matrix queries, output;
-  /// One row each: the sum of exponentials; the queries' scales, in an integer
-  /// format; their products with the keys' common direction, in any format; and
-  /// their L1 norms, if blocks may be skipped.
-  Matrix sum, scales, commonScores, norms;
+  /// One row each: the sum of exponentials; the queries' `ColumnFactors` and
+  /// their products with the keys' common direction, in a format; and their L1
+  /// norms, if blocks may be skipped.
+  Matrix sum, scales, starts, commonScores, norms;
 
 private:
   Builder &b;

@@ -59,6 +59,16 @@ Vec cpu::swapLanes(Vec vector, int64_t distance) {
           vector::ShuffleOp::create(b, vector.value, vector.value, partners)};
 }
 
+void cpu::rotateVectors(MutableArrayRef<Vec> vectors) {
+  for (size_t distance = 1; distance < vectors.size(); distance *= 2)
+    for (size_t low : llvm::seq(vectors.size()))
+      if (!(low & distance)) {
+        Vec high = vectors[low + distance];
+        vectors[low + distance] = vectors[low] - high;
+        vectors[low] = vectors[low] + high;
+      }
+}
+
 Vec cpu::reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine) {
   for (int64_t distance = vector.builder->getLanes() / 2; distance > 0;
        distance /= 2)

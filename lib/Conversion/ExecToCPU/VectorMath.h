@@ -25,6 +25,9 @@ Bool holdsInAnyLane(Vec condition);
 /// Exchanges the lanes that are `distance`, a power of two, apart.
 Vec swapLanes(Vec vector, int64_t distance);
 
+/// The Hadamard transform across a power of two of vectors, lane by lane.
+void rotateVectors(MutableArrayRef<Vec> vectors);
+
 /// Combines the lanes of `vector`, and returns the result in every lane.
 Vec reduceLanes(Vec vector, function_ref<Vec(Vec, Vec)> combine);
 inline Vec getLargestLane(Vec vector) {

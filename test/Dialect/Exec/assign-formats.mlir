@@ -4,6 +4,7 @@
 // RUN: %{assign} | grep 'format<i8, levels = 127, block = 96, sum = 16,'
 // REDEFINE: %{target} = cpu=znver4 precision=i8
 // RUN: %{assign} | grep 'format<i8, levels = 127, block = 65536, sum = 32, refinement = 250, rotation = 64>'
+// RUN: %{assign} | grep '@attention .* format = #i8_format'
 // REDEFINE: %{target} = cpu=znver4 precision=i7
 // RUN: %{assign} | grep 'format<i8, levels = 63, .* rotation = 128, paired = true>'
 // REDEFINE: %{target} = cpu=sapphirerapids precision=i7
@@ -34,6 +35,12 @@ exec.matmul @constant_weights attributes {
 exec.matmul @deep attributes {
   lhs = #vitattn.layout<[1, 1:384, 384:1]>, rhs = #vitattn.layout<[1, 384:64, 64:1]>,
   extras = [], result = #vitattn.layout<[1, 1:64, 64:1]>, linear, packed = #vitattn.packed<16>}
+
+// Under a ten-thousandth of the work is not worth the error of bytes.
+// CHECK: @negligible {{.*}} format = #[[WIDE]]_format
+exec.matmul @negligible attributes {
+  lhs = #vitattn.layout<[1, 1, 1]>, rhs = #vitattn.layout<[1, 1, 32:1]>,
+  extras = [], result = #vitattn.layout<[1, 1, 32:1]>, linear, packed = #vitattn.packed<16>}
 
 // CHECK: @patches {{.*}} format = #[[WIDE]]_format
 exec.matmul @patches attributes {

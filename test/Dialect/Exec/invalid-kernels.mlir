@@ -91,9 +91,9 @@ exec.matmul @k attributes {
 // expected-error @+1 {{expected a task of whole blocks of the result's format}}
 exec.matmul @k attributes {
   lhs = #vitattn.layout<[1, 2:4, 4:1]>,
-  rhs = #vitattn.layout<[1, 4:8, 8:1]>,
+  rhs = #vitattn.layout<[1, 4:96, 96:1]>,
   extras = [],
-  result = #vitattn.layout<[1, 2:8, 8:1]>,
+  result = #vitattn.layout<[1, 2:96, 96:1]>,
   schedule = #exec.cpu_schedule<lanes = 8, tile = [6, 16], task = [12, 16]>,
   storage = [f32, f32, #exec.format<i8, levels = 127, block = 96, sum = 16, refinement = 50>]}
 

@@ -36,7 +36,7 @@ HeadLayout::HeadLayout(FormatAttr format, int64_t keysPerBlock,
                        int64_t keyDepth, int64_t valueDepth)
     : keys(format, keyDepth), keysPerBlock(keysPerBlock),
       valueDepth(valueDepth), valueStride(alignUp(valueDepth, kLineWords)),
-      firstMagnitude((1 + keysPerBlock / 2) * valueStride),
+      firstMagnitude((1 + keysPerBlock / keys.entriesPerWord) * valueStride),
       firstShare(firstMagnitude + keysPerBlock),
       firstDirection(firstShare + keysPerBlock),
       firstKey(firstDirection + alignUp(keyDepth, kLineWords)),

@@ -26,7 +26,8 @@ void BroadcastKernel::step(const TileProduct &product, ArrayRef<Matrix> rows,
   for (auto [row, strip] : llvm::zip_equal(rows, sums)) {
     Vec word = row.at(0, k).loadSplat();
     for (auto [sum, factor] : llvm::zip_equal(strip, factors))
-      sum.set(multiplyAdd(word, factor, *sum));
+      sum.set(product.isPanelUnsigned ? multiplyAdd(factor, word, *sum)
+                                      : multiplyAdd(word, factor, *sum));
   }
 }
 

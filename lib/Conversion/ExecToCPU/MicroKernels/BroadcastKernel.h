@@ -16,7 +16,8 @@ public:
 
 protected:
   /// Adds the products of the entries in two vectors of words to `sum`, whose
-  /// elements are f32, or integers of the format's sums.
+  /// elements are f32, or integers of the format's sums. Bytes of `lhs` are
+  /// unsigned.
   virtual Vec multiplyAdd(Vec lhs, Vec rhs, Vec sum) const = 0;
 
   /// Returns the same bits as a vector of another type.

@@ -33,9 +33,12 @@ struct TileProduct {
   int64_t vectorCount;
   /// The sums start from a word for each vector of columns plus one for each
   /// row. Either list may be empty.
-  ArrayRef<Vec> columnStarts = ArrayRef<Vec>(), rowStarts = ArrayRef<Vec>();
+  // NOLINTNEXTLINE(readability-redundant-member-init): callers may omit them.
+  ArrayRef<Vec> columnStarts = {}, rowStarts = {};
   /// Emits other work into the loop, for each index of the depth.
   function_ref<void(Int)> alongside = nullptr;
+  /// Of two factors in bytes, one is unsigned. By default that is `lhs`.
+  bool isPanelUnsigned = false;
 };
 
 /// A family of instructions that multiply tiles in one format.

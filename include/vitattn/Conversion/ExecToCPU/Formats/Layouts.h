@@ -113,7 +113,7 @@ struct PanelLayout : DepthLayout {
 /// other. Each block, and each row of values, starts at a cache line:
 ///
 ///   0                 one row with the scale of each column of values
-///   valueStride       a row of words for each pair of keys' values
+///   valueStride       the values, in rows of words that each span 2 or 4 keys
 ///   firstMagnitude    for each key, what its values were divided by
 ///   firstShare        for each key, how far it goes in the common direction
 ///   firstDirection    that direction, in f32

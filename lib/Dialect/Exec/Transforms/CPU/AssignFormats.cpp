@@ -27,9 +27,9 @@ namespace {
 /// The formats that a precision means on a CPU. Null stands for f32.
 class FormatChooser {
 public:
-  FormatChooser(CPUAttr target)
+  FormatChooser(CPUAttr target, double totalFlops)
       : cpu(target.getCPU()), precision(target.getPrecision()),
-        b(target.getContext()) {}
+        totalFlops(totalFlops), b(target.getContext()) {}
 
   FormatAttr choose(exec::MatmulOp op);
   FormatAttr choose(exec::AttentionOp op);
@@ -38,6 +38,9 @@ private:
   /// Returns a format of 16 bits. Only constant weights can be paired.
   FormatAttr getWide(bool mayPair);
   FormatAttr getBytes(int64_t depth);
+  bool allowsBytes() const {
+    return (precision == "i8" || precision == "i7") && cpu.has("avx2");
+  }
   /// Zen 4 and 5 have pipes for integer additions beside those that multiply.
   bool gainsFromPairs() const {
     return cpu.has("avx512vnni") && cpu.name.starts_with("znver");
@@ -45,6 +48,7 @@ private:
 
   CPU cpu;
   StringRef precision;
+  double totalFlops;
   Builder b;
 };
 } // namespace
@@ -89,6 +93,10 @@ FormatAttr FormatChooser::getBytes(int64_t depth) {
                                getRotation(128), isPaired);
 }
 
+static double estimateFlops(KernelOpInterface kernel) {
+  return double(kernel.getFlops().estimate(1));
+}
+
 static bool isAtLeast(const Dimension &dimension, int64_t limit) {
   Extent size = dimension.getSize();
   return !size.isConstant() || size.getFactor() >= limit;
@@ -102,10 +110,12 @@ FormatAttr FormatChooser::choose(exec::MatmulOp op) {
     return isAtLeast(op.getLhs()[Rows], kMinReuse) ? getWide(/*mayPair=*/false)
                                                    : nullptr;
   // Neighbouring pixels are nearly equal and the filters take their
-  // differences, which bytes would lose.
+  // differences, which bytes would lose. And a classifier's head would add as
+  // much error as any other linear, to save next to no time.
+  constexpr double kNegligibleShare = 1e-4;
   int64_t depth = op.getLhs()[Columns].getSize().getFactor();
-  if ((precision == "i8" || precision == "i7") && cpu.has("avx2") &&
-      !op.getReadsPatches())
+  if (allowsBytes() && !op.getReadsPatches() &&
+      estimateFlops(op) > kNegligibleShare * totalFlops)
     return getBytes(depth);
   return getWide(/*mayPair=*/depth >= kMinPairedDepth);
 }
@@ -121,7 +131,15 @@ FormatAttr FormatChooser::choose(exec::AttentionOp op) {
               isAtLeast(value[Columns], kMinReuse / 2);
   bool fits = !isAtLeast(key[Columns], kMaxHeadSize + 1) &&
               !isAtLeast(value[Columns], kMaxHeadSize + 1);
-  return pays && fits ? getWide(/*mayPair=*/false) : nullptr;
+  if (!pays || !fits)
+    return nullptr;
+  // Short sums have no room for weights that reach 255.
+  if (!allowsBytes() || !cpu.has("avx512vnni"))
+    return getWide(/*mayPair=*/false);
+  int64_t run = std::gcd(key[Columns].getSize().getFactor(), int64_t(128));
+  return b.getAttr<FormatAttr>(
+      b.getI8Type(), /*levels=*/127, /*block=*/kMaxHeadSize, /*sum=*/32,
+      /*refinement=*/250, /*rotation=*/run < 16 ? 0 : run, /*paired=*/false);
 }
 
 namespace {
@@ -131,7 +149,10 @@ struct AssignFormatsPass
     auto target = getOperation()->getAttrOfType<CPUAttr>(kTargetAttrName);
     if (!target)
       return;
-    FormatChooser chooser(target);
+    double totalFlops = 0;
+    for (auto kernel : getOperation().getOps<KernelOpInterface>())
+      totalFlops += estimateFlops(kernel);
+    FormatChooser chooser(target, totalFlops);
     auto assign = [&](auto op) {
       if (!op.getFormat())
         op.setFormatAttr(chooser.choose(op));
