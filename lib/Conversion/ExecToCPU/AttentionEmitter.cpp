@@ -148,16 +148,15 @@ void AttentionEmitter::quantizeQueries(const Task &task,
          llvm::zip_equal(sums, tile.queries.loadVectors(d, vectorCount)))
       sum.set(fma(query, (direction + d).loadSplat(), *sum));
   });
-  QueryTile::storeRow(
-      tile.commonScores,
-      llvm::map_to_vector<8>(sums, std::mem_fn(&Variable::operator*)));
+  tile.commonScores.storeVectors(
+      0, llvm::map_to_vector<8>(sums, std::mem_fn(&Variable::operator*)));
 
   rotateColumns(b, format, tile.queries, shape.keyDepth.total.getFactor(),
                 vectorCount);
   ColumnFactors own = quantizeColumns(b, format, tile.queries, shape.keyDepth,
                                       vectorCount, tile.queries);
-  QueryTile::storeRow(tile.scales, own.scales);
-  QueryTile::storeRow(tile.starts, own.starts);
+  tile.scales.storeVectors(0, own.scales);
+  tile.starts.storeVectors(0, own.starts);
 }
 
 /// The weights are stored in one burst at the end. Fetching their cache lines

@@ -229,6 +229,11 @@ Vectors Matrix::loadVectors(Int row, int64_t count) const {
   });
 }
 
+void Matrix::storeVectors(Int row, ArrayRef<Vec> vectors) const {
+  for (auto [v, vector] : llvm::enumerate(vectors))
+    at(row, int64_t(v) * base.builder->getLanes()).store(vector.value);
+}
+
 void Matrix::store(Span rowSpan, Span columnSpan, Vectors values) const {
   Matrix near = rebase(rowSpan, columnSpan);
   Builder &b = *base.builder;

@@ -39,6 +39,8 @@ public:
   /// Loads the first vectors of a row whose elements are adjacent.
   Vectors loadVectors(Int row, int64_t count) const;
   void store(Span rowSpan, Span columnSpan, Vectors values) const;
+  /// The reverse of `loadVectors`.
+  void storeVectors(Int row, ArrayRef<Vec> vectors) const;
 
 private:
   Matrix rebase(Span &rowSpan, Span &columnSpan) const;
@@ -68,6 +70,10 @@ inline Matrix getPanel(Pointer panels, int64_t width, Int height, Int column) {
 /// Returns the span of a panel's vector number `index`.
 inline Span getPanelVector(Builder &b, int64_t index) {
   return {index * b.getLanes(), b.getLanes(), b.getLanes(), b.getLanes()};
+}
+
+inline void storeFirstLane(Pointer place, Vec vector) {
+  Matrix(place, 1).store({}, {}, {vector});
 }
 
 /// Returns a mask of the first `count` lanes.

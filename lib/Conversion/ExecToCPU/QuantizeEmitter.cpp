@@ -113,9 +113,8 @@ void PanelsEmitter::emitTask(const Task &task) const {
           quantizeColumns(b, resultFormat, exact, block, llvm::size(columns),
                           panel.from(first / layout.entriesPerWord, 0))
               .scales;
-      Int row = first / layout.blockLength + layout.firstScaleRow;
-      for (auto [v, scale] : llvm::enumerate(scales))
-        panel.store({row}, getPanelVector(b, int64_t(v)), {scale});
+      panel.storeVectors(first / layout.blockLength + layout.firstScaleRow,
+                         scales);
     });
   });
 }

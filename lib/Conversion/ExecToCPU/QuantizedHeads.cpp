@@ -89,7 +89,7 @@ void QuantizedHeads::splitKeys(const Block &block, const Matrix &keys,
   });
   for (auto [row, share] : llvm::enumerate(shares)) {
     share = select(b.splat(kMaxShare) > abs(share), share, b.splat(0.0F));
-    Matrix(block.shares, 1).store({own[int64_t(row)]}, {}, {share});
+    storeFirstLane(block.shares + own[int64_t(row)], share);
   }
   // Rotating both factors multiplies their product by the length of a run.
   Vec shrink =
@@ -121,8 +121,8 @@ void QuantizedHeads::findMagnitudes(const Block &block, const Matrix &values,
         }
       });
   for (auto [row, maximum] : llvm::enumerate(maxima))
-    Matrix(block.magnitudes, 1)
-        .store({own[int64_t(row)]}, {}, {getLargestLane(*maximum)});
+    storeFirstLane(block.magnitudes + own[int64_t(row)],
+                   getLargestLane(*maximum));
 }
 
 void QuantizedHeads::fill(const Block &block, const Matrix &keys,
@@ -158,9 +158,7 @@ void QuantizedHeads::fill(const Block &block, const Matrix &keys,
             quantizeColumns(b, format, exact, range, llvm::size(columns),
                             block.values.from(0, first))
                 .scales;
-        for (auto [v, scale] : llvm::enumerate(scales))
-          block.valueScales.from(0, first).store(
-              {}, getPanelVector(b, int64_t(v)), {scale});
+        block.valueScales.from(0, first).storeVectors(0, scales);
       });
 }
 
@@ -184,7 +182,7 @@ void QuantizedProbabilities::observe(Vec weight, Int key, size_t v) const {
   Vec weighed = weigh(weight, key);
   maxima[v].set(max(*maxima[v], weighed));
   if (!format.hasBytes())
-    sums[v].set(*sums[v] + weighed);
+    sums[v].add(weighed);
 }
 
 void QuantizedProbabilities::convert(const Matrix &weights) {

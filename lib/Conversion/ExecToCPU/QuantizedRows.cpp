@@ -109,10 +109,6 @@ private:
   std::optional<Matrix> rotated;
 };
 
-static void storeFirstLane(Pointer place, Vec vector) {
-  Matrix(place, 1).store({}, {}, {vector});
-}
-
 void QuantizedRows::BlockWriter::forEachSourceVector(Visitor visit) const {
   b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
     for (auto [row, x] : llvm::enumerate(source.load(rows, vector)))

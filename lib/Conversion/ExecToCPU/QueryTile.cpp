@@ -53,11 +53,6 @@ Vectors QueryTile::loadRow(const Matrix &row) const {
   return row.loadVectors(0, llvm::size(vectors));
 }
 
-void QueryTile::storeRow(const Matrix &row, const Vectors &values) {
-  for (auto [v, value] : llvm::enumerate(values))
-    getSlot(row, 0, v).store(value.value);
-}
-
 Vectors QueryTile::getMaxima() const {
   return shape.isOnline() ? loadRow(maximum)
                           : Vectors(vectors.size(), getLowest(b));

@@ -42,7 +42,6 @@ public:
             const Matrix &state, const Matrix &blockScores);
 
   Vectors loadRow(const Matrix &row) const;
-  static void storeRow(const Matrix &row, const Vectors &values);
   /// Returns each query's largest score so far.
   Vectors getMaxima() const;
   /// Returns a matrix with a row for each key, of which `block`'s are valid.

@@ -102,3 +102,8 @@ module attributes {test.a = #exec.format<i8, levels = 63, block = 96, sum = 16, 
 
 // expected-error @+1 {{in runs of 16, 32, 64 or 128 that divide the block}}
 module attributes {test.a = #exec.format<i8, levels = 127, block = 96, sum = 16, refinement = 50, rotation = 64>} {}
+
+// -----
+
+// expected-error @+1 {{expected 'vitattn.target' on a module, as an #exec.cpu or #exec.gpu}}
+module attributes {vitattn.target = "znver4"} {}
