@@ -1,42 +1,38 @@
-"""Compares one of vitattn's precisions with f32, on a trained model."""
+"""Compares a contender's results on a trained model with the original's in f32."""
 
-import shlex
-import tempfile
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bench.engine_vitattn import Vitattn
-from bench.formats import list_i16_fallbacks
 from bench.records import Accuracy
-from bench.trained_model import TrainedModel
+from bench.workload import Array, Call, get_relative_error, to_arrays
+
+# Some inputs, and the results that they should give, stacked.
+Group = tuple[Sequence[Array], Array]
 
 
-def measure_accuracy(
-    model: TrainedModel, engine: Vitattn, precision: str, crops: int, threads: int
+def compare(
+    load: Callable[[Array], Call], flats: Group, crops: Group, is_classifier: bool
 ) -> Accuracy:
-    folder = model.prepare(crops)
-    pixels, expected = np.load(folder / "pixels.npy"), np.load(folder / "expected.npy")
-    x, actual = np.empty_like(pixels[:1]), np.empty(expected.shape)
-    with tempfile.TemporaryDirectory() as built:
-        shapes = [expected[:1].shape]
-        engine.compile(folder / "model.onnx", precision, Path(built), shapes)
-        call = engine.load(Path(built), x, threads)
-        for index, crop in enumerate(pixels):
-            x[0] = crop
-            actual[index] = call()[0][0]
+    x = crops[0][0].copy()
+    call = load(x)
 
-    expected = expected.astype(float)
-    norms = np.linalg.norm(actual, axis=1) * np.linalg.norm(expected, axis=1)
-    cosines = (actual * expected).sum(1) / norms
-    agreeing = int((actual.argmax(1) == expected.argmax(1)).sum())
+    def run(image: Array) -> Array:
+        np.copyto(x, image)
+        return to_arrays(call())[0].astype(float)
+
+    flat_errors = [
+        get_relative_error(run(image), result)
+        for image, result in zip(*flats, strict=True)
+    ]
+    actual, expected = np.stack([*map(run, crops[0])]), crops[1].astype(float)
+    # The last axis holds one token, or one crop's logits.
+    norms = np.linalg.norm(actual, axis=-1) * np.linalg.norm(expected, axis=-1)
+    agreeing = int((actual.argmax(-1) == expected.argmax(-1)).sum())
     return Accuracy(
-        model.name,
-        precision,
-        shlex.join(engine.flags),
-        list_i16_fallbacks(engine),
-        crops,
-        agreeing if model.is_classifier else None,
-        float(cosines.min()),
-        float(np.linalg.norm(actual - expected) / np.linalg.norm(expected)),
+        crops=len(expected),
+        agreeing=agreeing if is_classifier else None,
+        error=get_relative_error(actual, expected),
+        worst_cosine=float(((actual * expected).sum(-1) / norms).min()),
+        flat_error=float(np.max(flat_errors)),
     )

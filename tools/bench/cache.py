@@ -12,7 +12,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-DEFAULT_ROOT = HERE.parents[1] / ".cache" / "bench"
+PROJECT = HERE.parents[1]
+DEFAULT_ROOT = PROJECT / ".cache" / "bench"
 # The root is kept in the environment, where child processes find it.
 _VARIABLE = "VITATTN_BENCH_CACHE"
 

@@ -6,8 +6,9 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from bench.records import RIVALS, Results
-from bench.report import name_ours
+from bench.markdown import format_threads
+from bench.records import OURS, RIVALS, Results
+from bench.report import name_entry
 
 # These colours stay distinct to colour-blind readers.
 STYLES = {
@@ -19,9 +20,16 @@ STYLES = {
 }
 
 
-def draw_chart(results: Results, path: Path) -> None:
-    rows = list(dict.fromkeys((c.section, c.name) for c in results.contests))
-    counts = sorted({contest.threads for contest in results.contests})
+def save(figure: Figure, path: Path) -> None:
+    # The same results then give the same small file.
+    with matplotlib.rc_context({"svg.hashsalt": "", "svg.fonttype": "none"}):
+        figure.savefig(path, metadata={"Date": None})
+
+
+def draw_speedups(results: Results, path: Path) -> None:
+    contests = results.list_synthetic()
+    rows = list(dict.fromkeys((c.section, c.name) for c in contests))
+    counts = sorted({contest.threads for contest in contests})
     figure = Figure((10, 1.8 + 0.3 * len(rows)), layout="constrained")
     (panels,) = figure.subplots(1, len(counts), sharex=True, sharey=True, squeeze=False)
     legend = {}
@@ -31,11 +39,11 @@ def draw_chart(results: Results, path: Path) -> None:
             offset = 0.12 * (index - 1.5)
             points = [
                 (ratio, rows.index((c.section, c.name)) + offset)
-                for c in results.contests
+                for c in contests
                 if c.threads == threads and (ratio := c.get_speedup(precision))
             ]
             if points:
-                ours = name_ours(precision, results.i16_fallbacks)
+                ours = name_entry(results, OURS, precision)
                 legend[f"{ours} vs {RIVALS[precision]} peer"] = panel.scatter(
                     *zip(*points, strict=True), marker=marker, color=color, zorder=3
                 )
@@ -47,7 +55,7 @@ def draw_chart(results: Results, path: Path) -> None:
         panel.tick_params(which="both", length=0)
         panel.grid(color="0.9")
         panel.spines[:].set_visible(False)
-        panel.set_title(f"{threads} thread{'s' * (threads > 1)}")
+        panel.set_title(format_threads(threads))
         panel.set_xlabel("Speed-up over the fastest peer")
     names = [f"{section[:-1].capitalize()}: {name}" for section, name in rows]
     panels[0].set_yticks(range(len(rows)), names)
@@ -56,6 +64,4 @@ def draw_chart(results: Results, path: Path) -> None:
     figure.legend(
         legend.values(), legend, loc="outside lower center", ncols=2, frameon=False
     )
-    # The same results then give the same small file.
-    with matplotlib.rc_context({"svg.hashsalt": "", "svg.fonttype": "none"}):
-        figure.savefig(path, metadata={"Date": None})
+    save(figure, path)

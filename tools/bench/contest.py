@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from bench import ceiling, derived
 from bench.contender import Contender, summarize
 from bench.formats import get_error_bound
 from bench.records import OURS, Contest, Entry
-from bench.timing import LONG_CALL_SECONDS, take_rounds, take_turn
-from bench.workload import Array, Call, Workload
+from bench.remote import take_turn
+from bench.timing import LONG_CALL_SECONDS, take_rounds
+from bench.workload import Array, Call, Workload, get_relative_error, to_arrays
 
 # A peer is not held to our tolerances, but it must not be wrong.
 PEER_LENIENCY, WRONG = 10, 0.5
@@ -24,12 +24,8 @@ TOO_SLOW = f"over {HOPELESS}x the best"
 
 
 def get_error(outputs: Sequence[Any], expected: Sequence[Array]) -> float:
-    arrays = [np.asarray(o.float() if torch.is_tensor(o) else o) for o in outputs]
-    errors = [
-        np.linalg.norm(array - wanted) / np.linalg.norm(wanted)
-        for array, wanted in zip(arrays, expected, strict=True)
-    ]
-    return float(np.max(errors))
+    pairs = zip(to_arrays(outputs), expected, strict=True)
+    return float(np.max([get_relative_error(*pair) for pair in pairs]))
 
 
 def judge_error(entry: Entry, error: float, allowance: float) -> str:
@@ -77,7 +73,10 @@ def take_first_turn(
 def is_finalist(contest: Contest, entry: Entry) -> bool:
     if entry.obstacle or entry.engine == OURS:
         return not entry.obstacle
-    times = sorted(e.seconds for e in contest.select(entry.precision) if not e.obstacle)
+    # On trained models every engine is shown, so each vies only with its own forms.
+    engine = entry.engine if contest.section == "trained" else None
+    field = contest.select(entry.precision, engine)
+    times = sorted(e.seconds for e in field if not e.obstacle)
     cutoff = min(FAR_BEHIND * times[0], times[:FINALISTS_PER_PRECISION][-1])
     return entry.seconds <= cutoff
 
@@ -103,7 +102,7 @@ def run_contest(
 
     loops = ceiling.get_loops(threads)
     calls = [*(call for _, call in finalists), *loops.values()]
-    turns = iter(take_rounds(calls, rounds - 1))
+    turns = iter(take_rounds(calls, rounds - 1, take_turn))
     for entry, _ in finalists:
         entry.turns += next(turns)
     for precision, loop in loops.items():

@@ -16,7 +16,8 @@ from bench import cache
 from bench.workload import Array, Call, Workload
 
 # Unless stopped before they are imported, these peers report their use to their makers.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# OpenVINO and NNCF both fall back on stubs when they cannot import this.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 
@@ -39,6 +40,11 @@ class Engine(ABC):
     # The first of these gives the engine's version.
     packages: tuple[str, ...]
     precisions: tuple[str, ...] = ("f32", "bf16", "i8")
+    runs_in_this_process = True
+
+    def set_up(self) -> None:
+        """Raises Unsupported if it can run nothing on this machine."""
+        return
 
     def get_version(self) -> str:
         return cache.get_versions(*self.packages)[0]

@@ -85,5 +85,4 @@ class Iree(Engine):
         config = runtime.Config(device=driver.create_default_device())
         module = runtime.VmModule.mmap(config.vm_instance, str(folder / "model.vmfb"))
         function = runtime.load_vm_module(module, config).main_graph
-        on_device = runtime.asdevicearray(config.device, x)
-        return lambda: as_sequence(function(on_device))
+        return lambda: as_sequence(function(x))

@@ -10,15 +10,15 @@ from bench.workload import Array, Call, Workload
 
 
 def bind(function: Any, x: Array, dtype: Any, threads: int) -> Call:
-    """The input is converted beforehand, and the outputs are left as they come."""
+    """The outputs are left in the type that they come in."""
     import torch
 
     torch.set_num_threads(threads)
-    tensor = torch.from_numpy(x).to(dtype)
+    tensor, converts = torch.from_numpy(x), dtype != torch.float32
 
     def call() -> Sequence[Any]:
         with torch.inference_mode():
-            return as_sequence(function(tensor))
+            return as_sequence(function(tensor.to(dtype) if converts else tensor))
 
     return call
 
@@ -29,9 +29,18 @@ def get_dtype(precision: str) -> Any:
     return torch.bfloat16 if precision == "bf16" else torch.float32
 
 
+def load_module(folder: Path) -> Any:
+    """Returns a built module and the type of its input."""
+    import torch
+
+    # Quantised tensors are deprecated, but are still its fastest eager int8.
+    with warnings.catch_warnings(action="ignore"):
+        return torch.load(folder / "model.pt", weights_only=False)
+
+
 class PyTorch(Engine):
     name = "PyTorch"
-    packages = ("torch",)
+    packages: tuple[str, ...] = ("torch",)
 
     def list_settings(
         self, workload: Workload, precision: str, threads: int
@@ -50,9 +59,5 @@ class PyTorch(Engine):
         torch.save((module, dtype), folder / "model.pt")
 
     def load(self, folder: Path, x: Array, threads: int) -> Call:
-        import torch
-
-        # Quantised tensors are deprecated, but are still its fastest eager int8.
-        with warnings.catch_warnings(action="ignore"):
-            module, dtype = torch.load(folder / "model.pt", weights_only=False)
+        module, dtype = load_module(folder)
         return bind(module, x, dtype, threads)

@@ -86,19 +86,11 @@ class Vitattn(Engine):
         from bench.derived import get_reference
 
         shapes = [output.shape for output in get_reference(workload)]
-        source, sizes = workload.get_source(), workload.run_time_sizes
-        self.compile(source, setting.precision, folder, shapes, sizes)
-
-    def compile(
-        self,
-        source: Path,
-        precision: str,
-        folder: Path,
-        output_shapes: Sequence[Sequence[int]],
-        sizes: Sequence[int] = (),
-    ) -> None:
-        run_compiler(source, folder / "m.so", precision, self.flags)
-        (folder / "signature.json").write_text(json.dumps([output_shapes, sizes]))
+        run_compiler(
+            workload.get_source(), folder / "m.so", setting.precision, self.flags
+        )
+        signature = [shapes, workload.run_time_sizes]
+        (folder / "signature.json").write_text(json.dumps(signature))
 
     def load(self, folder: Path, x: Array, threads: int) -> Call:
         return _Library(folder, x, threads)

@@ -27,6 +27,8 @@ def measure_footprints(
         is_best = best and best.form == contender.setting.form
         if not is_best or (name != OURS and precision != "f32"):
             continue
+        if not contender.engine.runs_in_this_process:
+            continue
         arguments = map(str, [name, contender.folder, x, contest.threads])
         start = time.monotonic()
         try:

@@ -27,11 +27,13 @@ def get_error_bound(precision: str) -> float:
     return float(_get_report(precision)["error_bound"])
 
 
-def list_i16_fallbacks(engine: Vitattn) -> list[str]:
-    """Returns the other precisions whose products this CPU computes in i16."""
-
-    def is_in_i16(precision: str) -> bool:
+def find_twins(engine: Vitattn) -> dict[str, str]:
+    """Maps each precision that only repeats an earlier one's kernels to that one."""
+    first: dict[tuple[str, ...], str] = {}
+    twins = {}
+    for precision in engine.precisions:
         products = _get_report(precision, *engine.flags)["products"]
-        return all(product["format"] == "i16" for product in products)
-
-    return [precision for precision in ("bf16", "i8", "i7") if is_in_i16(precision)]
+        formats = tuple(product["format"] for product in products)
+        if first.setdefault(formats, precision) != precision:
+            twins[precision] = first[formats]
+    return twins

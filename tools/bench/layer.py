@@ -9,7 +9,7 @@ from bench import cache, derived
 from bench.attention_layer import AttentionLayer
 from bench.layer_mlir import to_mlir
 from bench.layer_torch import TorchLayer, attend_sdpa, attend_unfused
-from bench.workload import Array
+from bench.workload import Array, draw_noise_like
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +39,9 @@ class Layer(AttentionLayer):
 
     def count_flops(self) -> int:
         return self.flops
+
+    def draw_samples(self) -> list[Array]:
+        return draw_noise_like(self.x)
 
     def get_expected(self) -> list[Array]:
         return self.evaluate(self.x)

@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from bench import cache, derived
-from bench.workload import Array
+from bench.workload import Array, draw_noise_like
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,9 @@ class Model:
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
             module(torch.from_numpy(self.x))
         return int(counter.get_total_flops())
+
+    def draw_samples(self) -> list[Array]:
+        return draw_noise_like(self.x)
 
     def get_expected(self) -> list[Array]:
         return [self.make_module().double()(torch.from_numpy(self.x).double()).numpy()]

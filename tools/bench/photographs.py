@@ -11,14 +11,16 @@ import random
 
 import numpy as np
 import numpy.typing as npt
-import skimage.color
-import skimage.data
-import sklearn.datasets
 
 Image = npt.NDArray[np.uint8]
 
 
 def load_photographs() -> list[Image]:
+    # These are slow to import, and a cached run needs neither.
+    import skimage.color
+    import skimage.data
+    import sklearn.datasets
+
     names = ["astronaut", "chelsea", "coffee", "rocket"]
     return [
         *(getattr(skimage.data, name)() for name in names),
@@ -28,9 +30,9 @@ def load_photographs() -> list[Image]:
     ]
 
 
-def draw_crops(count: int) -> list[Image]:
+def draw_crops(count: int, seed: int) -> list[Image]:
     """Each is a square of at least 40% of the shorter side, and half are mirrored."""
-    generator = random.Random(0)
+    generator = random.Random(seed)
     crops = []
     for image in itertools.islice(itertools.cycle(load_photographs()), count):
         side = int(min(image.shape[:2]) * generator.uniform(0.4, 1))
@@ -38,3 +40,8 @@ def draw_crops(count: int) -> list[Image]:
         crop = image[top : top + side, left : left + side]
         crops.append(crop[:, :: generator.choice([1, -1])].copy())
     return crops
+
+
+def make_flat_images() -> list[Image]:
+    """Black, grey and white, whose patches differ only by their positions."""
+    return [np.full((256, 256, 3), level, np.uint8) for level in (0, 128, 255)]

@@ -12,8 +12,22 @@ if TYPE_CHECKING:
 
 Array = npt.NDArray[np.floating[Any]]
 
-# Runs the workload once and returns its outputs, as arrays or tensors.
+# Runs the workload on what its input now holds, and returns arrays or tensors.
 Call = Callable[[], Sequence[Any]]
+
+
+def to_arrays(outputs: Sequence[Any]) -> list[Array]:
+    # NumPy cannot read a tensor of bf16.
+    return [np.asarray(o.float() if hasattr(o, "float") else o) for o in outputs]
+
+
+def get_relative_error(actual: Array, expected: Array) -> float:
+    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+
+
+def draw_noise_like(x: Array) -> list[Array]:
+    """Returns other inputs for a workload whose own is standard normal noise."""
+    return list(np.random.default_rng(1).standard_normal((4, *x.shape), np.float32))
 
 
 class Workload(Protocol):
@@ -49,6 +63,9 @@ class Workload(Protocol):
 
     def count_flops(self) -> int:
         """Returns the operations in the products, as the definition has them."""
+
+    def draw_samples(self) -> Sequence[Array]:
+        """Returns inputs to calibrate on, none of which it is judged on."""
 
     def get_expected(self) -> Sequence[Array]:
         """Returns the outputs in float64."""

@@ -1,0 +1,84 @@
+"""Plots time against error, with a panel for each trained model."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from bench.chart import STYLES, save
+from bench.markdown import format_threads
+from bench.records import OURS, Results
+
+# A point's colour is its engine, and its shape is its precision.
+COLORS = {
+    OURS: "#d55e00",
+    "PyTorch": "#999999",
+    "ONNX Runtime": "#0072b2",
+    "OpenVINO": "#009e73",
+    "OpenVINO calibrated": "#000000",
+    "torch.compile": "#cc79a7",
+    "zentorch": "#56b4e9",
+    "IREE": "#e6c300",
+}
+
+
+def draw_time_against_error(results: Results, path: Path) -> None:
+    contests = results.get_section("trained")
+    figure = Figure((10, 4.2), layout="constrained")
+    (panels,) = figure.subplots(1, len(contests), sharex=True, squeeze=False)
+    for panel, contest in zip(panels, contests, strict=True):
+        ours = []
+        for entry, accuracy in contest.list_judged():
+            point = (accuracy.error, entry.seconds * 1e3)
+            color, is_ours = COLORS[entry.engine], entry.engine == OURS
+            # Hollow points show through one another.
+            panel.scatter(
+                *point,
+                s=45,
+                marker=STYLES[entry.precision][0],
+                edgecolor=color,
+                facecolor=color if is_ours else "none",
+                linewidth=1.5,
+                zorder=3,
+            )
+            if is_ours:
+                ours.append(point)
+                panel.annotate(
+                    entry.precision,
+                    point,
+                    (0, -15),
+                    textcoords="offset points",
+                    ha="center",
+                    color=color,
+                )
+        panel.plot(*zip(*sorted(ours), strict=True), color=COLORS[OURS], linewidth=1)
+        panel.set(title=contest.name, xscale="log", xmargin=0.08)
+        panel.set_xlabel("Error against PyTorch's f32")
+        panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
+        panel.tick_params(which="both", length=0)
+        panel.grid(color="0.9")
+        panel.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("Time, ms")
+
+    entries = [entry for c in contests for entry, _ in c.list_judged()]
+    engines = [
+        Line2D([], [], color=color, linewidth=5, label=engine)
+        for engine, color in COLORS.items()
+        if any(entry.engine == engine for entry in entries)
+    ]
+    precisions = [
+        Line2D([], [], color="0.3", marker=marker, mfc="none", ls="", label=precision)
+        for precision, (marker, _) in STYLES.items()
+        if any(entry.precision == precision for entry in entries)
+    ]
+    figure.legend(
+        handles=engines + precisions,
+        loc="outside lower center",
+        ncols=8,
+        frameon=False,
+        handlelength=1,
+        columnspacing=1.5,
+    )
+    threads = format_threads(contests[0].threads)
+    figure.suptitle(f"{results.machine}, {threads}\nLower and further left is better")
+    save(figure, path)
