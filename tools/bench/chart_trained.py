@@ -1,12 +1,13 @@
 """Plots time against error, with a panel for each trained model."""
 
+import math
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from bench.chart import STYLES, save
-from bench.markdown import format_threads
+from bench.markdown import format_error, format_threads
 from bench.records import OURS, Results
 
 # A point's colour is its engine, and its shape is its precision.
@@ -20,6 +21,12 @@ COLORS = {
     "zentorch": "#56b4e9",
     "IREE": "#e6c300",
 }
+# PyTorch's own error may be 0, which has no place on a logarithmic axis.
+LEAST_ERROR = 1e-6
+
+
+def format_tick(error: float) -> str:
+    return "≤" * math.isclose(error, LEAST_ERROR) + format_error(error)
 
 
 def draw_time_against_error(results: Results, path: Path) -> None:
@@ -29,7 +36,7 @@ def draw_time_against_error(results: Results, path: Path) -> None:
     for panel, contest in zip(panels, contests, strict=True):
         ours = []
         for entry, accuracy in contest.list_judged():
-            point = (accuracy.error, entry.seconds * 1e3)
+            point = (max(accuracy.error, LEAST_ERROR), entry.seconds * 1e3)
             color, is_ours = COLORS[entry.engine], entry.engine == OURS
             # Hollow points show through one another.
             panel.scatter(
@@ -46,14 +53,15 @@ def draw_time_against_error(results: Results, path: Path) -> None:
                 panel.annotate(
                     entry.precision,
                     point,
-                    (0, -15),
+                    (-2, -14),
                     textcoords="offset points",
-                    ha="center",
+                    ha="right",
                     color=color,
                 )
         panel.plot(*zip(*sorted(ours), strict=True), color=COLORS[OURS], linewidth=1)
         panel.set(title=contest.name, xscale="log", xmargin=0.08)
         panel.set_xlabel("Error against PyTorch's f32")
+        panel.xaxis.set_major_formatter(lambda error, _: format_tick(error))
         panel.set_ylim(0, 1.05 * panel.get_ylim()[1])
         panel.tick_params(which="both", length=0)
         panel.grid(color="0.9")
