@@ -93,6 +93,16 @@ TEST_P(Formats, ProducersConvertTheirResults) {
   }
 }
 
+// The first weights fill more than half of any L2 cache.
+TEST_P(Formats, LongSequencesGoInSlabs) {
+  constexpr int64_t kRows = 1031, kDepth = 1100, kHidden = 1000;
+  Model m;
+  Random random(1);
+  Value x = m.linear(m.input(random.tensor({kRows, kDepth})),
+                     m.weight(random.tensor({kDepth, kHidden})));
+  m.check(m.linear(x, m.weight(random.tensor({kHidden, 32}))), modes);
+}
+
 // Under i8, the linear that reads patches takes the same weights in 16 bits.
 TEST_P(Formats, TiedWeightsMayHaveTwoFormats) {
   Model m;
@@ -164,16 +174,18 @@ TEST_P(Formats, ASecondTermKeepsTheOtherColumnsTheirBound) {
 
 TEST_P(Formats, LargeWeightsMayMeetSmallInputs) {
   constexpr int64_t kDepth = 768, kWidth = 64;
-  Tensor x = Random(1).tensor({16, kDepth}),
+  Tensor x = Random(1).tensor({32, kDepth}),
          weight = Random(2).tensor({kDepth, kWidth});
   for (int64_t channel = 7; channel < kDepth; channel += kDepth / 6) {
-    for (int64_t row : llvm::seq(16))
+    for (int64_t row : llvm::seq(32))
       x.values[row * kDepth + channel] /= 256;
     for (int64_t column : llvm::seq(kWidth))
       weight.values[channel * kWidth + column] *= 256;
   }
   Model m;
-  m.check(m.linear(m.input(x), m.weight(weight)), modes);
+  Value input = m.input(x);
+  m.check({m.linear(input, m.weight(weight)), m.linear(input, m.input(weight))},
+          modes);
 }
 
 // The gain is folded into the weights, so the product meets the outliers whole.
@@ -209,6 +221,31 @@ TEST_P(Formats, KeysMayShareALargeMean) {
       modes);
 }
 
+// Each small weight is under half a byte's unit, but together they are a sixth.
+TEST_P(Formats, ManySmallWeightsCountBesideAPeak) {
+  constexpr int64_t kTokens = 96, kDepth = 16;
+  Tensor bias({kTokens}), values = makeTensor({kTokens, kDepth}, 1);
+  bias.values[0] = std::log(550.0);
+  std::fill_n(values.values.begin(), kDepth, -1);
+  Model m;
+  Value x = m.input(Random(1).tensor({kTokens, kDepth}, 0.01));
+  m.check(m.matmul(m.softmax(m.add(m.matmul(x, x, true), m.input(bias))),
+                   m.input(values)),
+          modes);
+}
+
+TEST_P(Formats, WindowsTakeABiasAndReturnWeights) {
+  for (int64_t tokens : {49, 50}) {
+    Random random(1);
+    Model m;
+    auto heads = [&] { return m.input(random.tensor({3, tokens, 32}, 0.4)); };
+    Value queries = heads(), keys = heads(),
+          bias = m.weight(random.tensor({tokens, tokens}));
+    Value weights = m.softmax(m.add(m.matmul(queries, keys, true), bias));
+    m.check({m.matmul(weights, heads()), weights}, modes);
+  }
+}
+
 TEST_P(Formats, MaskedKeysLeaveNoTrace) {
   constexpr int64_t kTokens = 400, kHidden = 300, kDepth = 16;
   for (double low : {-kInfinity, -double(FLT_MAX)}) {
@@ -237,6 +274,18 @@ TEST_P(Formats, MaskedRowsAndNaNStayWhereTheyAre) {
     Value weights = m.softmax(m.add(scores, m.weight(mask)));
     m.check(m.matmul(isGuarded ? m.guard(weights) : weights, m.input(values)),
             modes);
+  }
+}
+
+TEST(FewQueries, TakeTheirOwnProducts) {
+  for (int64_t queries : {1, 2, 4, 65, 67}) {
+    Random random(1);
+    Model m;
+    Value few = m.input(random.tensor({2, queries, 40}, 0.4));
+    Value weights = m.softmax(
+        m.matmul(few, m.input(random.tensor({2, 301, 40}, 0.4)), true));
+    m.check({m.matmul(weights, m.input(random.tensor({2, 301, 150}))), weights},
+            getModesAt("f32"));
   }
 }
 

@@ -158,6 +158,14 @@ Vec emitter::fma(Vec lhs, Vec rhs, Vec addend) {
   return apply<math::FmaOp>(lhs, rhs, addend);
 }
 
+Vec emitter::contractible(Vec result) {
+  Operation *op = result.value.getDefiningOp();
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
+    op->setAttr("fastmath", result.builder->getAttr<arith::FastMathFlagsAttr>(
+                                arith::FastMathFlags::contract));
+  return result;
+}
+
 Vec emitter::select(Vec condition, Vec ifTrue, Vec ifFalse) {
   return apply<arith::SelectOp>(condition, ifTrue, ifFalse);
 }

@@ -43,6 +43,8 @@ Vec emitter::applyRegion(Builder &b, Region &body, ArrayRef<Vec> arguments,
       b.clone(op, vectors)
           ->getResult(0)
           .setType(b.getVectorType(scalar.getType()));
+    if (isRough)
+      contractible(lookup(scalar));
   }
   return lookup(body.front().getTerminator()->getOperand(0));
 }

@@ -15,11 +15,16 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "FewQueries.h"
 #include "KernelEmitter.h"
 #include "MaskedBlock.h"
 #include "QuantizedHeads.h"
 #include "QueryTile.h"
 #include "VectorMath.h"
+
+#include "vitattn/Conversion/Emitter/Statistics.h"
+
+#include <numbers>
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -41,13 +46,14 @@ private:
 
   void emitTask(const Task &task) const override;
 
-  /// Returns the converted block of keys that starts at `first`.
-  QuantizedHeads::Block getQuantizedBlock(const Task &task, Int first) const {
+  QuantizedHeads getQuantizedHeads(const Task &task) const {
     HeadLayout layout(format, shape.blockSize, shape.keyDepth.total.getFactor(),
                       shape.valueDepth.total.getFactor());
-    return QuantizedHeads(getWords(task, FirstExtra + extraCount), layout,
-                          shape.keys.end, task.entry)
-        .getBlock(first);
+    return {getWords(task, FirstExtra + extraCount), layout, shape.keys.end,
+            task.entry};
+  }
+  ArrayRef<Matrix> getResults(const Task &task) const {
+    return ArrayRef(task.operands).take_back(shape.returnsWeights ? 2 : 1);
   }
   /// Returns the body's operands, with a row for each key.
   SmallVector<Matrix, 0> getExtras(const Task &task) const {
@@ -56,6 +62,7 @@ private:
         std::mem_fn(&Matrix::transposed));
   }
 
+  std::optional<FewQueries> findFewQueries(const QueryTile &tile) const;
   int64_t getTileRows(const QueryTile &tile) const;
   void forEachQueryTile(const Task &task,
                         function_ref<void(const QueryTile &)> callback) const;
@@ -63,12 +70,17 @@ private:
 
   void start(const Task &task, const QueryTile &tile) const;
   void quantizeQueries(const Task &task, const QueryTile &tile) const;
+  void prefetch(const Task &task, const QueryTile &tile, const Interval &block,
+                const Span &keyRows) const;
   void prefetchWeights(const Task &task, const QueryTile &tile,
                        const Span &keyRows) const;
   Vectors computeScores(const Task &task, const QueryTile &tile,
                         const Interval &block) const;
   Tile multiplyKeys(const Task &task, const QueryTile &tile,
                     const Interval &block, const Span &rows) const;
+  void scaleScores(const Task &task, const QueryTile &tile,
+                   const Interval &block, const Span &rows, size_t v,
+                   Vectors &scores) const;
   void attend(const Task &task, const QueryTile &tile,
               const Interval &block) const;
   void clearNaNRows(const Task &task, const QueryTile &tile, size_t v) const;
@@ -83,6 +95,18 @@ private:
 };
 } // namespace
 
+static Exponential chooseExponential(exec::AttentionOp op, const CPU &cpu) {
+  FormatAttr format = exec::getFactorFormat(op);
+  int degree = format.hasBytes() ? 2 : 3;
+  return {
+      .degree = format.isF32() ? 5 : degree,
+      .headroom = getWeightHeadroom(op.getKey()[exec::Rows].getSize()),
+      // The queries' scale can change the base, unless a body needs the scores.
+      .isBinary = !format.isF32() && op.getBody().empty(),
+      .usesAVX512 =
+          op.getScheduleAttr().getLanes() == 16 && cpu.has("avx512dq")};
+}
+
 AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op,
                                    const CPU &cpu)
     : KernelEmitter(b, op, 1, op.getQuery()[exec::Rows].getSize(),
@@ -92,11 +116,30 @@ AttentionEmitter::AttentionEmitter(emitter::Builder &b, exec::AttentionOp op,
       shape{b.getInterval(op.getKey()[exec::Rows].getSize()),
             b.getInterval(op.getKey()[exec::Columns].getSize()),
             b.getInterval(op.getValue()[exec::Columns].getSize()),
-            schedule.getTaskRows(), bool(op.getWeightsAttr())},
+            schedule.getTaskRows(),
+            bool(op.getWeightsAttr()),
+            chooseExponential(op, cpu)},
       extraCount(op.getExtras().size()), scale(op.getScale().convertToFloat()),
       zeroesNaNRows(op.getZeroNanRows()),
       skipsBlocks(shape.isOnline() && !shape.returnsWeights &&
-                  MaskedBlock::isMask(body)) {}
+                  MaskedBlock::isMask(body)) {
+  if (shape.exp.isBinary)
+    scale *= std::numbers::log2e_v<float>;
+}
+
+/// Returns the products for a tile that would leave most lanes idle.
+std::optional<FewQueries>
+AttentionEmitter::findFewQueries(const QueryTile &tile) const {
+  const Span &queries = tile.vectors.front();
+  auto fillsVectors = [&](Operand operand) {
+    return layouts[operand][exec::Columns].getRunLength(b.getLanes()) ==
+           b.getLanes();
+  };
+  if (format.isF32() && 4 * queries.bound <= b.getLanes() &&
+      fillsVectors(Key) && fillsVectors(Value))
+    return FewQueries(b, queries.bound);
+  return std::nullopt;
+}
 
 /// A tile of half the width has registers for twice the rows.
 int64_t AttentionEmitter::getTileRows(const QueryTile &tile) const {
@@ -125,7 +168,7 @@ void AttentionEmitter::forEachKeyBlock(
 void AttentionEmitter::start(const Task &task, const QueryTile &tile) const {
   packPanel(b, task.operands[Query].transposed(), shape.keyDepth.total,
             tile.vectors, tile.queries,
-            [&](Vec query) { return query * b.splat(scale); });
+            [&](Vec query, Int) { return query * b.splat(scale); });
   for (size_t v : llvm::seq(skipsBlocks ? tile.vectors.size() : 0)) {
     Variable norm(b.splat(0.0F));
     b.loop(0, shape.keyDepth.end, 1, [&](Int d) {
@@ -141,16 +184,9 @@ void AttentionEmitter::start(const Task &task, const QueryTile &tile) const {
 void AttentionEmitter::quantizeQueries(const Task &task,
                                        const QueryTile &tile) const {
   int64_t vectorCount = llvm::size(tile.vectors);
-  Pointer direction = getQuantizedBlock(task, 0).direction;
-  Variables sums = createVariables(vectorCount, b.splat(0.0F));
-  b.loop(0, shape.keyDepth.end, 1, [&](Int d) {
-    for (auto [sum, query] :
-         llvm::zip_equal(sums, tile.queries.loadVectors(d, vectorCount)))
-      sum.set(fma(query, (direction + d).loadSplat(), *sum));
-  });
   tile.commonScores.storeVectors(
-      0, llvm::map_to_vector<8>(sums, std::mem_fn(&Variable::operator*)));
-
+      0, project(tile.queries, shape.keyDepth, vectorCount,
+                 getQuantizedHeads(task).getDirection()));
   rotateColumns(b, format, tile.queries, shape.keyDepth.total.getFactor(),
                 vectorCount);
   ColumnFactors own = quantizeColumns(b, format, tile.queries, shape.keyDepth,
@@ -159,18 +195,50 @@ void AttentionEmitter::quantizeQueries(const Task &task,
   tile.starts.storeVectors(0, own.starts);
 }
 
+/// Another core has written or last read most of what a task touches. So each
+/// tile of scores fetches a little of what is needed later. Past a head's last
+/// row, that is usually the next head.
+void AttentionEmitter::prefetch(const Task &task, const QueryTile &tile,
+                                const Interval &block,
+                                const Span &keyRows) const {
+  int64_t width = schedule.getTileColumns();
+  Int place = tile.vectors.front().begin - task.columns.begin;
+
+  b.when(place < 1, [&] {
+    if (!format.isF32())
+      return getQuantizedHeads(task).prefetchNextBlock(block.begin, keyRows);
+    task.operands[Value].prefetch(keyRows, shape.valueDepth);
+    task.operands[Key].prefetch(keyRows + (block.end - block.begin),
+                                shape.keyDepth);
+  });
+
+  int64_t steps = llvm::divideCeilSigned(shape.keys.total.estimate(width),
+                                         getTileRows(tile));
+  int64_t count = llvm::divideCeilSigned(width, steps);
+  Span queries{keyRows.begin / keyRows.bound * count, count, count};
+
+  b.when(queries.begin < width, [&] {
+    task.operands[Query].prefetch(queries + (task.columns.end + place),
+                                  shape.keyDepth);
+    getResults(task).front().prefetch(queries + tile.vectors.front().begin,
+                                      shape.valueDepth);
+  });
+  if (shape.returnsWeights)
+    prefetchWeights(task, tile, keyRows);
+}
+
 /// The weights are stored in one burst at the end. Fetching their cache lines
 /// beforehand, as many with each tile as it has scores for, hides that wait.
 void AttentionEmitter::prefetchWeights(const Task &task, const QueryTile &tile,
                                        const Span &keyRows) const {
-  constexpr int64_t kLine = exec::kBufferAlignment / sizeof(float);
+
   int64_t width = llvm::size(tile.vectors) * b.getLanes();
-  Int first = keyRows.begin * width / kLine;
+  Int first = keyRows.begin * width / kLineWords;
   for (int64_t count :
-       llvm::seq(llvm::divideCeilSigned(keyRows.bound * width, kLine))) {
+       llvm::seq(llvm::divideCeilSigned(keyRows.bound * width, kLineWords))) {
     Int line = first + count;
     Int query = tile.vectors.front().begin + line % width;
-    task.operands.back().at(query, line / width * kLine).prefetch();
+    task.operands.back().at(query, line / width * kLineWords).prefetch();
   }
 }
 
@@ -178,28 +246,41 @@ Tile AttentionEmitter::multiplyKeys(const Task &task, const QueryTile &tile,
                                     const Interval &block,
                                     const Span &rows) const {
   int64_t vectorCount = llvm::size(tile.vectors);
+  if (std::optional<FewQueries> few = findFewQueries(tile))
+    return {few->multiplyKeys(task.operands[Key], rows, task.operands[Query],
+                              tile.vectors.front().begin, shape.keyDepth,
+                              scale)};
   if (format.isF32())
     return kernel->multiply(b, {task.operands[Key], rows, shape.keyDepth,
                                 tile.queries, vectorCount});
 
-  QuantizedHeads::Block converted = getQuantizedBlock(task, block.begin);
-  const QuantizedRows &keys = converted.keys;
+  QuantizedHeads::Block converted =
+      getQuantizedHeads(task).getBlock(block.begin);
+
   Span own{rows.begin - block.begin, rows.size, rows.bound};
   Interval words = b.getInterval(
       DepthLayout(format, shape.keyDepth.total.getFactor()).words);
   Vectors starts = format.hasBytes() ? tile.loadRow(tile.starts) : Vectors();
-  Tile strips = kernel->multiply(
-      b, {keys.getWords(), own, words, tile.queries, vectorCount, starts});
-  for (auto [v, strip] : llvm::enumerate(strips))
-    for (auto [row, score] : llvm::enumerate(strip)) {
-      Int key = own[int64_t(row)];
-      if (format.isInteger())
-        score = score * getSlot(tile.scales, 0, v).loadVector() *
-                keys.loadScale(key, 0);
-      score = fma((converted.shares + key).loadSplat(),
-                  getSlot(tile.commonScores, 0, v).loadVector(), score);
-    }
-  return strips;
+  return kernel->multiply(
+      b, {converted.keys, own, words, tile.queries, vectorCount, starts});
+}
+
+/// Turns the sums that `multiplyKeys` gave for vector number `v` into scores.
+void AttentionEmitter::scaleScores(const Task &task, const QueryTile &tile,
+                                   const Interval &block, const Span &rows,
+                                   size_t v, Vectors &scores) const {
+  if (format.isF32())
+    return;
+  QuantizedHeads::Block converted =
+      getQuantizedHeads(task).getBlock(block.begin);
+  for (auto [row, score] : llvm::enumerate(scores)) {
+    Int key = rows[int64_t(row)] - block.begin;
+    if (format.isInteger())
+      score = score * getSlot(tile.scales, 0, v).loadVector() *
+              (converted.keyScales + key).loadSplat();
+    score = fma((converted.shares + key).loadSplat(),
+                getSlot(tile.commonScores, 0, v).loadVector(), score);
+  }
 }
 
 /// Stores the block's scores, and returns each query's largest so far.
@@ -219,10 +300,10 @@ Vectors AttentionEmitter::computeScores(const Task &task, const QueryTile &tile,
       llvm::all_of(extras, std::mem_fn(&Matrix::hasVectorRows));
 
   b.forEachRowTile(block, getTileRows(tile), [&](const Span &rows) {
-    if (shape.returnsWeights)
-      prefetchWeights(task, tile, rows);
+    prefetch(task, tile, block, rows);
     Tile strips = multiplyKeys(task, tile, block, rows);
     for (auto [v, scores] : llvm::enumerate(strips)) {
+      scaleScores(task, tile, block, rows, v, scores);
       if (hasDirectExtras) {
         scores = applyBody(b, body, scores, extras, rows, tile.vectors[v]);
         raise(v, scores);
@@ -258,22 +339,30 @@ void AttentionEmitter::attend(const Task &task, const QueryTile &tile,
                        tile.accumulate(rows, strips, corrections);
                      });
   };
-  if (format.isF32())
-    return accumulate(
-        tile.exponentiate(block, maxima, /*isRough=*/false, nullptr),
-        [&](const Span &rows) {
-          return kernel->multiply(b,
-                                  {task.operands[Value].transposed(), rows,
-                                   block, tile.getScores(block), vectorCount});
-        });
+  if (format.isF32()) {
+    Vectors corrections = tile.exponentiate(block, maxima);
+    const Matrix &values = task.operands[Value];
+    if (std::optional<FewQueries> few = findFewQueries(tile))
+      return few->multiplyValues(values, block, tile.getScores(block),
+                                 shape.valueDepth, [&](Vec sums, Int column) {
+                                   Vectors strip{sums};
+                                   tile.accumulate({column}, strip,
+                                                   corrections);
+                                 });
+    return accumulate(corrections, [&](const Span &rows) {
+      return kernel->multiply(b, {values.transposed(), rows, block,
+                                  tile.getScores(block), vectorCount});
+    });
+  }
 
   QuantizedProbabilities weights(
-      b, format, getQuantizedBlock(task, block.begin), block, vectorCount,
-      Matrix(task.scratch, schedule.getTileColumns()));
-  Vectors corrections = tile.exponentiate(
-      block, maxima, /*isRough=*/true,
-      [&](Vec weight, Int key, size_t v) { weights.observe(weight, key, v); });
-  weights.convert(tile.getScores(block));
+      b, format, getQuantizedHeads(task).getBlock(block.begin), block,
+      vectorCount, Matrix(task.scratch, schedule.getTileColumns()));
+  Vectors corrections =
+      tile.exponentiate(block, maxima, [&](Vec weight, Int key, size_t v) {
+        weights.add(weight, key, v);
+      });
+  weights.convert();
   accumulate(corrections, [&](const Span &rows) {
     return weights.multiplyValues(*kernel, rows);
   });
@@ -298,15 +387,14 @@ void AttentionEmitter::clearNaNRows(const Task &task, const QueryTile &tile,
 
 /// Divides by the sums, and stores the results with a row for each query.
 void AttentionEmitter::finish(const Task &task, const QueryTile &tile) const {
-  ArrayRef<Matrix> results =
-      ArrayRef(task.operands).take_back(shape.returnsWeights ? 2 : 1);
+  ArrayRef<Matrix> results = getResults(task);
   for (auto [v, queries] : llvm::enumerate(tile.vectors)) {
     Vec sum = getSlot(tile.sum, 0, v).loadVector(), zero = b.splat(0.0F);
     Vec inverse = b.splat(1.0F) / sum;
     auto storeScaled = [&](const Matrix &from, const Interval &range,
                            function_ref<Vec(Vec)> scale, const Matrix &result,
                            bool isAveraged) {
-      b.forEachTile(range, kRowGroup, [&](const Span &rows) {
+      forEachSquare(b, range, [&](const Span &rows) {
         Vectors strip = from.load(rows, getPanelVector(b, int64_t(v)));
         llvm::transform(strip, strip.begin(), scale);
         if (isAveraged)

@@ -9,6 +9,8 @@ vitattn_add_library(VitAttnExecToCPU
   AttentionEmitter.cpp
   CPUToLLVM.cpp
   ExecToCPU.cpp
+  Exponential.cpp
+  FewQueries.cpp
   KernelEmitter.cpp
   LayerNormEmitter.cpp
   MapEmitter.cpp

@@ -37,13 +37,12 @@ KernelEmitter::create(Builder &b, exec::KernelOpInterface kernel,
 
 KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
                              const Extent &rowCount, const Extent &columnCount,
-                             int64_t groupSize, int64_t rowUnit)
+                             int64_t groupSize)
     : b(b), schedule(kernel.getScheduleAttr()), layouts(kernel.getLayouts()),
       body(kernel->getRegion(0)), groupSize(groupSize),
       resultFormat(exec::getResultFormat(kernel)),
-      types(kernel.getValueTypes()),
-      rowTasks(b, rowCount, rowUnit > 0 ? rowUnit : schedule.getTileRows(),
-               schedule.getTaskRows()),
+      stagedRows(schedule.getTileRows()), types(kernel.getValueTypes()),
+      rowTasks(b, rowCount, schedule.getTileRows(), schedule.getTaskRows()),
       columnTasks(b, columnCount,
                   exec::getColumnUnit(kernel, schedule.getTileColumns()),
                   schedule.getTaskColumns()) {}
@@ -56,9 +55,8 @@ Int KernelEmitter::getTaskCount() const {
 ExtentSum KernelEmitter::getScratchSize() const {
   if (!resultFormat)
     return {};
-  int64_t rows = schedule.getTileRows();
-  return Extent(rows * schedule.getTaskColumns() +
-                QuantizedRows::getScratchSize(getResultLayout(), rows));
+  return Extent(stagedRows * getStagedWidth() +
+                QuantizedRows::getScratchSize(getResultLayout(), stagedRows));
 }
 
 RowLayout KernelEmitter::getResultLayout() const {
@@ -70,13 +68,21 @@ void KernelEmitter::storeRows(
     function_ref<void(const Matrix &)> compute) const {
   if (!resultFormat)
     return compute(task.operands.back());
-  Matrix exact = Matrix(task.scratch, schedule.getTaskColumns())
+  Matrix exact = Matrix(task.scratch, getStagedWidth())
                      .from(0 - rows.begin, 0 - columns.begin);
   compute(exact);
+  convertRows(task, rows, columns, [&](Int row, const Span &vector) {
+    return exact.load({row}, vector).front();
+  });
+}
+
+void KernelEmitter::convertRows(const Task &task, const Span &rows,
+                                const Interval &columns,
+                                QuantizedRows::Source source) const {
   QuantizedRows(getWords(task, layouts.size() - 1), getResultLayout(),
                 b.evaluate(layouts.back()[exec::Rows].getSize()))
-      .fill(exact, rows, rows, columns,
-            task.scratch + schedule.getTileRows() * schedule.getTaskColumns());
+      .fill(source, rows, columns,
+            task.scratch + stagedRows * getStagedWidth());
 }
 
 void KernelEmitter::emit(Int taskIndex, ArrayRef<Value> buffers,

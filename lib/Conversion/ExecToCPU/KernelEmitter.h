@@ -59,18 +59,22 @@ public:
 protected:
   /// The grid covers a matrix of `rowCount` by `columnCount`. A count of 1
   /// leaves that dimension to each task. A task takes `groupSize` batch
-  /// entries, and a multiple of `rowUnit` rows, by default the tile's.
+  /// entries.
   KernelEmitter(Builder &b, exec::KernelOpInterface kernel,
                 const Extent &rowCount, const Extent &columnCount,
-                int64_t groupSize = 1, int64_t rowUnit = 0);
+                int64_t groupSize = 1);
 
   virtual void emitTask(const Task &task) const = 0;
 
-  /// Has `compute` store some rows of the result, at most a tile's, in the
+  /// Has `compute` store some rows of the result, at most `stagedRows`, in the
   /// matrix that it is given. If the result has a format, they pass through
   /// scratch.
   void storeRows(const Task &task, const Span &rows, const Interval &columns,
                  function_ref<void(const Matrix &)> compute) const;
+
+  /// Stores rows that need no staging in the result's format.
+  void convertRows(const Task &task, const Span &rows, const Interval &columns,
+                   QuantizedRows::Source source) const;
 
   RowLayout getResultLayout() const;
 
@@ -86,8 +90,14 @@ protected:
   int64_t groupSize;
   /// Null unless the result is stored in a format.
   FormatAttr resultFormat;
+  int64_t stagedRows;
 
 private:
+  /// One more line keeps the rows of a tile in different sets of the cache.
+  int64_t getStagedWidth() const {
+    return schedule.getTaskColumns() + kLineWords;
+  }
+
   SmallVector<Type> types;
   Partition rowTasks, columnTasks;
 };

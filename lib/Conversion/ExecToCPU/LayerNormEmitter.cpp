@@ -93,6 +93,7 @@ void LayerNormEmitter::emitTask(const Task &task) const {
     storeRows(task, rows, columns, [&](const Matrix &result) {
       b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
         Vectors strip = input.load(rows, vector);
+        input.prefetch(rows + rows.bound, vector);
         for (auto [x, normalize] : llvm::zip_equal(strip, normalizers))
           x = normalize(x);
         result.store(rows, vector,

@@ -2,6 +2,7 @@
 
 #include "MaskedBlock.h"
 
+#include "Exponential.h"
 #include "VectorMath.h"
 
 #include "vitattn/Dialect/Exec/IR/Exec.h"

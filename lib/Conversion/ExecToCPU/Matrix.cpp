@@ -2,7 +2,7 @@
 
 #include "Matrix.h"
 
-#include "vitattn/Dialect/Exec/IR/Exec.h"
+#include "vitattn/Conversion/ExecToCPU/Formats/Layouts.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -17,10 +17,8 @@ using exec::kRowGroup;
 // Shuffles
 //===----------------------------------------------------------------------===//
 
-/// Returns `count` lanes, of which lane `i` is lane `source(i)` of `lhs`
-/// followed by `rhs`.
-static Value shuffle(emitter::Builder &b, Value lhs, Value rhs, int64_t count,
-                     function_ref<int64_t(int64_t)> source) {
+Value cpu::shuffle(Builder &b, Value lhs, Value rhs, int64_t count,
+                   function_ref<int64_t(int64_t)> source) {
   return vector::ShuffleOp::create(
       b, lhs, rhs, llvm::map_to_vector(llvm::seq(count), source));
 }
@@ -61,6 +59,38 @@ static void transposeBlocks(MutableArrayRef<Vec> v) {
   v[1] = interleave(low01, low23, 2, 1);
   v[2] = interleave(high01, high23, 2, 0);
   v[3] = interleave(high01, high23, 2, 1);
+}
+
+/// Transposes as many vectors as they have lanes.
+static void transposeSquare(MutableArrayRef<Vec> v) {
+  emitter::Builder &b = *v[0].builder;
+  int64_t lanes = b.getLanes();
+  for (int64_t first = 0; first < lanes; first += 4)
+    transposeBlocks(v.slice(first, 4));
+  // Each round takes the even blocks of two vectors apart from the odd ones.
+  for (int64_t distance = 4; distance < lanes; distance *= 2)
+    for (int64_t low : llvm::seq(lanes)) {
+      if (low & distance)
+        continue;
+      Value lhs = v[low].value, rhs = v[low + distance].value;
+      for (int64_t parity : {0, 1})
+        v[low + parity * distance].value =
+            shuffle(b, lhs, rhs, lanes, [&](int64_t lane) {
+              return (lane / 4 * 2 + parity) * 4 + lane % 4;
+            });
+    }
+}
+
+void cpu::forEachSquare(Builder &b, const Interval &range,
+                        function_ref<void(const Span &)> body) {
+  int64_t lanes = b.getLanes();
+  Int rest = range.begin;
+  if (lanes > kRowGroup && range.total.estimate(lanes) >= lanes) {
+    rest = rest + (range.end - range.begin) / lanes * lanes;
+    b.loop(range.begin, rest, lanes,
+           [&](Int begin) { body({begin, lanes, lanes, kRowGroup}); });
+  }
+  b.forEachTile({rest, range.end, range.total}, kRowGroup, body);
 }
 
 Vec cpu::getLaneMask(Builder &b, Int count) {
@@ -136,6 +166,11 @@ bool Matrix::shouldTranspose(const Span &rowSpan, int64_t position) const {
          (!rows.isSplit() || rowSpan.alignment % kRowGroup == 0);
 }
 
+bool Matrix::isSquare(const Span &rowSpan) const {
+  return rowSpan.size.is(base.builder->getLanes()) && !rows.isSplit() &&
+         shouldTranspose(rowSpan, 0);
+}
+
 Vec Matrix::loadRow(Int row, const Span &span) const {
   Builder &b = *base.builder;
   int64_t lanes = b.getLanes(), run = columns.getRunLength(lanes);
@@ -193,6 +228,11 @@ Vectors Matrix::load(Span rowSpan, Span columnSpan) const {
   Matrix near = rebase(rowSpan, columnSpan);
   Builder &b = *base.builder;
   Vectors values;
+  if (isSquare(rowSpan)) {
+    for (int64_t lane : llvm::seq(b.getLanes()))
+      values.push_back(near.at(rowSpan.begin, columnSpan[lane]).loadVector());
+    transposeSquare(values);
+  }
   while (llvm::size(values) < rowSpan.bound) {
     int64_t position = llvm::size(values);
     if (!shouldTranspose(rowSpan, position)) {
@@ -246,6 +286,12 @@ void Matrix::store(Span rowSpan, Span columnSpan, Vectors values) const {
       mask.value =
           arith::ExtUIOp::create(b, b.getVectorType(base.element), mask.value);
 
+  if (isSquare(rowSpan)) {
+    transposeSquare(values);
+    for (int64_t lane : llvm::reverse(llvm::seq(columnSpan.bound)))
+      near.at(rowSpan.begin, columnSpan[lane]).store(values[lane].value);
+    return;
+  }
   for (int64_t position = 0; position < rowSpan.bound;) {
     if (!shouldTranspose(rowSpan, position)) {
       near.storeRow(rowSpan[position], columnSpan, values[position]);
@@ -262,16 +308,32 @@ void Matrix::store(Span rowSpan, Span columnSpan, Vectors values) const {
   }
 }
 
+void Matrix::prefetch(const Span &rowSpan, const Span &columnSpan) const {
+  if (!hasVectorRows() || columns.isUniform() || rows.isUniform())
+    return;
+  for (int64_t row : llvm::seq(rowSpan.bound))
+    at(rowSpan.begin + row, columnSpan.begin).prefetch();
+}
+
+void Matrix::prefetch(const Span &rowSpan, const Interval &range) const {
+  base.builder->loop(range.begin, range.end, kLineWords,
+                     [&](Int column) { prefetch(rowSpan, Span{column}); });
+}
+
 void cpu::packPanel(Builder &b, const Matrix &source, const Extent &rowCount,
                     ArrayRef<Span> columns, const Matrix &panel,
-                    function_ref<Vec(Vec)> adjust) {
-  b.forEachTile(b.getInterval(rowCount), exec::kRowGroup,
-                [&](const Span &rows) {
-                  for (int64_t vector : llvm::seq(int64_t(columns.size()))) {
-                    Vectors strip = source.load(rows, columns[vector]);
-                    if (adjust)
-                      llvm::transform(strip, strip.begin(), adjust);
-                    panel.store(rows, getPanelVector(b, vector), strip);
-                  }
-                });
+                    function_ref<Vec(Vec, Int)> adjust) {
+  auto copy = [&](const Span &rows) {
+    for (int64_t vector : llvm::seq(int64_t(columns.size()))) {
+      Vectors strip = source.load(rows, columns[vector]);
+      if (adjust)
+        for (auto [row, x] : llvm::enumerate(strip))
+          x = adjust(x, rows[int64_t(row)]);
+      panel.store(rows, getPanelVector(b, vector), strip);
+    }
+  };
+  if (source.hasVectorRows())
+    b.forEachTile(b.getInterval(rowCount), kRowGroup, copy);
+  else
+    forEachSquare(b, b.getInterval(rowCount), copy);
 }

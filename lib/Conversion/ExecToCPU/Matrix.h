@@ -42,10 +42,18 @@ public:
   /// The reverse of `loadVectors`.
   void storeVectors(Int row, ArrayRef<Vec> vectors) const;
 
+  /// Starts to fetch what `load` would read, if that is whole vectors. The rows
+  /// may lie past the matrix's end.
+  void prefetch(const Span &rowSpan, const Span &columnSpan) const;
+  /// The same for all of `range` in each row.
+  void prefetch(const Span &rowSpan, const Interval &range) const;
+
 private:
   Matrix rebase(Span &rowSpan, Span &columnSpan) const;
   /// Returns true if four rows from `position` should move as a transpose.
   bool shouldTranspose(const Span &rowSpan, int64_t position) const;
+  /// Returns true if the rows, as many as the lanes, should move as one.
+  bool isSquare(const Span &rowSpan) const;
   Vec loadRow(Int row, const Span &columnSpan) const;
   void storeRow(Int row, const Span &columnSpan, Vec value) const;
 
@@ -56,10 +64,10 @@ private:
 };
 
 /// Fills the first `rowCount` rows of `panel` with the given columns of
-/// `source`, one vector after the other, passing each through `adjust`.
+/// `source`, one vector after the other, passing each and its row to `adjust`.
 void packPanel(Builder &b, const Matrix &source, const Extent &rowCount,
                ArrayRef<Span> columns, const Matrix &panel,
-               function_ref<Vec(Vec)> adjust = nullptr);
+               function_ref<Vec(Vec, Int)> adjust = nullptr);
 
 /// Of `panels` that each have `height` rows of `width`, returns the one that
 /// holds `column`, from that column on.
@@ -75,6 +83,16 @@ inline Span getPanelVector(Builder &b, int64_t index) {
 inline void storeFirstLane(Pointer place, Vec vector) {
   Matrix(place, 1).store({}, {}, {vector});
 }
+
+/// Returns `count` lanes, of which lane `i` is lane `source(i)` of `lhs`
+/// followed by `rhs`.
+Value shuffle(Builder &b, Value lhs, Value rhs, int64_t count,
+              function_ref<int64_t(int64_t)> source);
+
+/// Covers `range` with the spans that transpose best: as many rows as there are
+/// lanes, and then groups of four.
+void forEachSquare(Builder &b, const Interval &range,
+                   function_ref<void(const Span &)> body);
 
 /// Returns a mask of the first `count` lanes.
 Vec getLaneMask(Builder &b, Int count);

@@ -29,7 +29,7 @@ Scaling Scaling::get(FormatAttr format, Vec largest, Vec norm) {
                          largest * b.splat(ofOnes)),
                   largest * b.splat(1 / float(format.getLevels())));
   float mostFinite = kLargest * std::max(ofOnes, 1 / float(format.getLevels()));
-  return {b.splat(1.0F) / atMost(scale, b.splat(mostFinite)), scale};
+  return {b.splat(1.0F) / atMost(scale, b.splat(mostFinite)), scale, norm};
 }
 
 Vec cpu::toEntries(FormatAttr format, Vec values, Vec factor, int32_t offset) {
@@ -65,9 +65,16 @@ SmallVector<Scaling, 4> cpu::findScalings(emitter::Builder &b,
   float lost = std::numeric_limits<float>::min() * float(format.getBlock());
   Variables maxima = createVariables(count, b.splat(kMinMagnitude)),
             squares = createVariables(count, b.splat(lost));
-  sweep([&](Vec x, size_t group) {
-    maxima[group].set(max(*maxima[group], abs(x)));
-    squares[group].set(fma(x, x, *squares[group]));
+  sweep([&](ArrayRef<Vec> vectors, size_t group) {
+    // Only the last step waits for the vectors before these.
+    Vec most = abs(vectors.front()),
+        sum = contractible(vectors.front() * vectors.front());
+    for (Vec x : vectors.drop_front()) {
+      most = max(most, abs(x));
+      sum = fma(x, x, sum);
+    }
+    maxima[group].set(max(*maxima[group], most));
+    squares[group].set(contractible(*squares[group] + sum));
   });
   SmallVector<Scaling, 4> scalings;
   for (auto [largest, sum] : llvm::zip_equal(maxima, squares))
@@ -111,8 +118,9 @@ void cpu::packColumns(emitter::Builder &b, FormatAttr format,
 
 ColumnFactors cpu::quantizeColumns(emitter::Builder &b, FormatAttr format,
                                    const Matrix &from, const Interval &rows,
-                                   int64_t vectorCount, const Matrix &to) {
-  auto sweep = [&](function_ref<void(Vec, size_t)> take) {
+                                   int64_t vectorCount, const Matrix &to,
+                                   bool isUnsigned) {
+  auto sweep = [&](function_ref<void(ArrayRef<Vec>, size_t)> take) {
     b.loop(rows.begin, rows.end, 1, [&](Int row) {
       for (auto [v, x] : llvm::enumerate(from.loadVectors(row, vectorCount)))
         take(x, v);
@@ -125,7 +133,8 @@ ColumnFactors cpu::quantizeColumns(emitter::Builder &b, FormatAttr format,
   packColumns(
       b, format, from, rows, vectorCount, to, [&](Vec x, Int, int64_t v) {
         Vec entries =
-            toEntries(format, keepRoundable(format, x), scalings[v].factor);
+            toEntries(format, keepRoundable(format, x), scalings[v].factor,
+                      isUnsigned ? kByteOffset : 0);
         if (format.hasBytes())
           totals[v].set(apply<arith::AddIOp>(
               *totals[v],

@@ -24,11 +24,12 @@ struct Scaling {
 
   /// A value times `factor` is an entry, and an entry times `scale` the value.
   Vec factor, scale;
+  Vec norm = {};
 };
 
-/// Calls its argument on vectors of a block, each with the number of the group
-/// of lanes that shares a scale.
-using Sweep = function_ref<void(function_ref<void(Vec, size_t)>)>;
+/// Calls its argument on a block's vectors, a few at a time, with the number of
+/// their group, whose lanes have the same scales.
+using Sweep = function_ref<void(function_ref<void(ArrayRef<Vec>, size_t)>)>;
 
 /// Finds the scalings of `count` groups, each of which is one block if it
 /// `sharesLanes`, and otherwise has a block in each lane.
@@ -43,10 +44,12 @@ struct ColumnFactors {
 };
 
 /// Converts one block of rows of an f32 panel's first vectors to the first rows
-/// of words in `to`, which may be the block itself.
+/// of words in `to`, which may be the block itself. Unsigned entries get
+/// `kByteOffset`.
 ColumnFactors quantizeColumns(emitter::Builder &b, FormatAttr format,
                               const Matrix &from, const Interval &rows,
-                              int64_t vectorCount, const Matrix &to);
+                              int64_t vectorCount, const Matrix &to,
+                              bool isUnsigned = false);
 
 /// Rotates each run of `format` in the first `depth` rows of such a panel.
 void rotateColumns(emitter::Builder &b, FormatAttr format, const Matrix &panel,

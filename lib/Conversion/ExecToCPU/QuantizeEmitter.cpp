@@ -17,8 +17,8 @@ public:
 
 private:
   void emitTask(const Task &task) const override;
-  void copyRows(const Task &task, const Span &rows, const Interval &columns,
-                const Matrix &result) const;
+  Vectors loadBalanced(const Task &task, const Span &rows,
+                       const Span &vector) const;
 };
 
 /// A task packs one panel in f32, and converts that block by block.
@@ -39,62 +39,57 @@ private:
   PanelLayout layout;
 };
 
-/// A task converts one block of keys and their values.
+/// A task converts a few blocks of keys and their values.
 class HeadsEmitter : public KernelEmitter {
 public:
   HeadsEmitter(emitter::Builder &b, exec::QuantizeOp op)
-      : KernelEmitter(b, op, op.getResult()[Rows].getSize(), 1, /*groupSize=*/1,
-                      /*rowUnit=*/op.getScheduleAttr().getTaskRows()),
-        layout(resultFormat, schedule.getTaskRows(),
+      : KernelEmitter(b, op, op.getResult()[Rows].getSize(), 1),
+        layout(resultFormat, schedule.getTileRows(),
                layouts[Keys][Columns].getSize().getFactor(),
                layouts[Values][Columns].getSize().getFactor()) {}
 
   ExtentSum getScratchSize() const override {
-    return Extent(std::max(
-        layout.keysPerBlock * schedule.getTileColumns(),
-        exec::kRowGroup * layout.getKeyStride() +
-            QuantizedRows::getScratchSize(layout.keys, exec::kRowGroup)));
+    return Extent(
+        std::max(layout.keysPerBlock * schedule.getTileColumns(),
+                 layout.keys.depth * exec::kKeyVectors * b.getLanes()));
   }
 
 private:
   enum Operand : uint8_t { Keys, Values, Result };
 
   void emitTask(const Task &task) const override {
-    QuantizedHeads heads(getWords(task, Result), layout,
-                         b.evaluate(task.rows.total), task.entry);
-    int64_t width = schedule.getTileColumns();
-    heads.fill(heads.getBlock(task.rows.begin), task.operands[Keys],
-               task.operands[Values], task.rows, Matrix(task.scratch, width),
-               width);
+    QuantizedHeads(getWords(task, Result), layout, b.evaluate(task.rows.total),
+                   task.entry)
+        .fill(task.operands[Keys], task.operands[Values], task.rows,
+              task.scratch, schedule.getTileColumns());
   }
 
   HeadLayout layout;
 };
 } // namespace
 
-void RowsEmitter::copyRows(const Task &task, const Span &rows,
-                           const Interval &columns,
-                           const Matrix &result) const {
-  bool isBalanced = task.operands.size() > 2;
-  b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
-    Vectors strip = task.operands.front().load(rows, vector);
-    if (isBalanced)
-      for (auto [x, factor] :
-           llvm::zip_equal(strip, task.operands[1].load(rows, vector)))
-        x = x * factor;
-    result.store(rows, vector, strip);
-  });
+Vectors RowsEmitter::loadBalanced(const Task &task, const Span &rows,
+                                  const Span &vector) const {
+  Vectors strip = task.operands.front().load(rows, vector);
+  if (task.operands.size() > 2)
+    for (auto [x, factor] :
+         llvm::zip_equal(strip, task.operands[1].load(rows, vector)))
+      x = x * factor;
+  return strip;
 }
 
 void RowsEmitter::emitTask(const Task &task) const {
   RowLayout layout = getResultLayout();
-  int64_t tile = std::min(schedule.getTileRows(), layout.getRowsAtOnce());
-  b.forEachTile(task.rows, tile, [&](const Span &rows) {
-    b.loop(0, layout.depth, layout.blockLength, [&](Int first) {
-      Interval block{first, min(first + layout.blockLength, layout.depth),
-                     layout.depth};
-      storeRows(task, rows, block, [&](const Matrix &result) {
-        copyRows(task, rows, block, result);
+  Interval depth = b.getInterval(layout.depth);
+  b.forEachTile(task.rows, schedule.getTileRows(), [&](const Span &rows) {
+    if (task.operands.front().hasVectorRows())
+      return convertRows(task, rows, depth, [&](Int row, const Span &vector) {
+        return loadBalanced(task, {row}, vector).front();
+      });
+    // Other rows are slow to read, so that is done only once.
+    storeRows(task, rows, depth, [&](const Matrix &result) {
+      b.forEachTile(depth, b.getLanes(), [&](const Span &vector) {
+        result.store(rows, vector, loadBalanced(task, rows, vector));
       });
     });
   });
@@ -103,9 +98,15 @@ void RowsEmitter::emitTask(const Task &task) const {
 void PanelsEmitter::emitTask(const Task &task) const {
   Matrix exact(task.scratch, layout.width);
   b.forEachColumnTile(task.columns, layout.width, [&](ArrayRef<Span> columns) {
-    Matrix panel = getPanel(getWords(task, 1), layout.width, layout.rows,
-                            columns.front().begin);
-    packPanel(b, task.operands.front(), layout.depth, columns, exact);
+    Matrix panel = getPanel(getWords(task, task.operands.size() - 1),
+                            layout.width, layout.rows, columns.front().begin);
+    packPanel(b, task.operands.front(), layout.depth, columns, exact,
+              [&](Vec weight, Int row) {
+                if (task.operands.size() == 2)
+                  return weight;
+                return weight * (b.splat(1.0F) /
+                                 task.operands[1].at(row, 0).loadSplat());
+              });
     b.loop(0, layout.depth, layout.blockLength, [&](Int first) {
       Interval block{first, min(first + layout.blockLength, layout.depth),
                      layout.depth};

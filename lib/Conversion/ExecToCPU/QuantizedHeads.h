@@ -19,22 +19,27 @@
 #define VITATTN_LIB_CONVERSION_EXECTOCPU_QUANTIZEDHEADS_H
 
 #include "MicroKernels/MicroKernel.h"
-#include "QuantizedRows.h"
+#include "Quantization.h"
 
 namespace mlir::vitattn::cpu {
+
+/// Returns the product of `direction` with each column of a panel's first
+/// vectors.
+Vectors project(const Matrix &panel, const Interval &depth, int64_t vectorCount,
+                Pointer direction);
 
 /// One head's keys and values, as `HeadLayout` has them.
 class QuantizedHeads {
 public:
-  /// Rows count from the block's first key.
+  /// Keys count from the block's first.
   struct Block {
-    QuantizedRows keys;
+    /// A row of words for each key.
+    Matrix keys;
     /// A row of words for each few keys, and one row with the columns' scales.
     Matrix values, valueScales;
-    /// What each key's values were divided by.
-    Pointer magnitudes;
-    /// Each key's share of the direction, which is the same in all blocks.
-    Pointer shares, direction;
+    /// For each key: what its values were divided by, its share of the
+    /// direction, and the scale of its rest.
+    Pointer magnitudes, shares, keyScales;
   };
 
   /// Head number `entry` in a buffer that has `keyCount` keys for each.
@@ -43,23 +48,30 @@ public:
 
   /// Returns the block that starts at a key.
   Block getBlock(Int firstKey) const;
+  /// Starts to fetch the part of the following block that is as large as `keys`
+  /// are in theirs.
+  void prefetchNextBlock(Int firstKey, const Span &keys) const;
+  /// Each call of `fill` leaves the same direction in its first block.
+  Pointer getDirection(Int firstKey = 0) const {
+    return getStart(firstKey) + layout.firstDirection;
+  }
 
-  /// Converts the given keys. `scratch` has a row of `width` for each, and
-  /// room for a group of keys.
-  void fill(const Block &block, const Matrix &keys, const Matrix &values,
-            const Interval &range, const Matrix &scratch, int64_t width) const;
+  /// Converts whole blocks. `scratch` has room for `width` of the values of
+  /// each key in a block, and for `kKeyVectors` of keys.
+  void fill(const Matrix &keys, const Matrix &values, const Interval &range,
+            Pointer scratch, int64_t width) const;
 
 private:
-  void findDirection(const Block &block, const Matrix &keys) const;
-  /// Stores the shares, and leaves the rests in the first rows of `rests`.
-  void splitKeys(const Block &block, const Matrix &keys, const Span &rows,
-                 const Span &own, const Matrix &rests) const;
-  /// Returns the sum over the depth of `term`, for each of `rows`. It takes a
-  /// vector of a key and its first column.
-  Vectors sumOverKeys(const Matrix &keys, const Span &rows,
-                      function_ref<Vec(Vec, Int)> term) const;
-  void findMagnitudes(const Block &block, const Matrix &values,
-                      const Span &rows, const Span &own) const;
+  Pointer getStart(Int firstKey) const {
+    return head + firstKey / layout.keysPerBlock * layout.blockWords;
+  }
+  Vectors findInverseNorms(const Matrix &keys, const Span &rows) const;
+  void findDirection(const Matrix &keys, Pointer direction) const;
+  void fillKeys(const Matrix &keys, const Matrix &values, const Interval &range,
+                Pointer direction, Pointer scratch) const;
+  void findMagnitudes(const Matrix &values, const Interval &range) const;
+  void fillValues(const Matrix &values, const Interval &range, Pointer scratch,
+                  int64_t width) const;
 
   emitter::Builder &b;
   HeadLayout layout;
@@ -75,20 +87,22 @@ public:
                          QuantizedHeads::Block block, const Interval &keys,
                          int64_t vectorCount, const Matrix &words);
 
-  /// Must see every weight, in vector number `v`, before `convert`.
-  void observe(Vec weight, Int key, size_t v) const;
-  void convert(const Matrix &weights);
+  /// Takes a key's weights for vector number `v`. `convert` needs them all.
+  void add(Vec weight, Int key, size_t v) const;
+  void convert();
   /// Returns some rows of the transposed product.
   Tile multiplyValues(const MicroKernel &kernel, const Span &rows) const;
 
 private:
-  Vec weigh(Vec weight, Int key) const;
+  void convertToBytes();
+  void convertToIntegers();
 
   emitter::Builder &b;
   FormatAttr format;
   QuantizedHeads::Block block;
   Interval keys;
-  Matrix words;
+  /// The same memory: f32 by key until `convert`, and then words.
+  Matrix weights, words;
   SmallVector<Variable, 4> maxima, sums;
   SmallVector<Scaling, 4> scalings;
 };

@@ -5,6 +5,9 @@
 #include "VectorMath.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::vitattn;
@@ -64,10 +67,10 @@ static void rotate(MutableArrayRef<Vec> run) {
 /// Converts one block of a few rows.
 class QuantizedRows::BlockWriter {
 public:
-  BlockWriter(const QuantizedRows &to, const Matrix &source, const Span &rows,
-              const Span &own, Int first, Pointer scratch)
+  BlockWriter(const QuantizedRows &to, Source source, const Span &rows,
+              Int first, Pointer scratch)
       : b(to.b), to(to), format(to.layout.format), source(source), rows(rows),
-        own(own), block(first / getBlockRoom(to.layout)),
+        block(first / getBlockRoom(to.layout)),
         columns{first, min(first + getBlockRoom(to.layout), to.layout.depth),
                 to.layout.depth},
         padded{first,
@@ -80,20 +83,21 @@ public:
   void write();
 
 private:
-  /// Takes a vector, its row and its first column.
-  using Visitor = function_ref<void(Vec, int64_t, Int)>;
+  /// Visits each row's columns in groups that fill a vector of words.
+  void forEachGroup(function_ref<void(int64_t, const Span &)> visit) const;
+  Vectors loadSource(int64_t row, const Span &span) const;
+  /// Returns the values to round, which may have been rotated.
+  Vectors loadValues(int64_t row, const Span &group) const;
+  /// Fills `rotated`, and shows each run with its row.
+  void rotateRuns(function_ref<void(ArrayRef<Vec>, size_t)> take) const;
 
-  void forEachSourceVector(Visitor visit) const;
-  /// The same for the values to round, which may have been rotated.
-  void forEachVector(Visitor visit) const;
-  /// Fills `rotated`, and visits it on the way.
-  void rotateRuns(Visitor visit) const;
-
-  void storeSecondScales(ArrayRef<Scaling> scalings) const;
-  void storeEntries(Vec entries, int64_t row, Int column, int64_t term) const;
+  Vec countFine(ArrayRef<Vec> values, Vec scale) const;
+  Vec isCoarse(const Scaling &scaling, Vec fineCounts) const;
+  void storeEntries(Vectors entries, int64_t row, Int column,
+                    int64_t term) const;
   void pairEntries(int64_t term) const;
   Pointer getEntries(int64_t row, Int column, int64_t term) const {
-    return to.getWords(term).at(own[row], column / to.layout.entriesPerWord);
+    return to.getWords(term).at(rows[row], column / to.layout.entriesPerWord);
   }
   Type getEntriesType() const {
     return b.getVectorType(b.getIntegerType(format.getEntryBits()));
@@ -102,79 +106,112 @@ private:
   emitter::Builder &b;
   const QuantizedRows &to;
   FormatAttr format;
-  const Matrix &source;
-  Span rows, own;
+  Source source;
+  Span rows;
   Int block;
   Interval columns, padded;
   std::optional<Matrix> rotated;
 };
 
-void QuantizedRows::BlockWriter::forEachSourceVector(Visitor visit) const {
-  b.forEachTile(columns, b.getLanes(), [&](const Span &vector) {
-    for (auto [row, x] : llvm::enumerate(source.load(rows, vector)))
-      visit(keepLanes(x, vector.size, 0), int64_t(row), vector.begin);
-  });
-}
-
-void QuantizedRows::BlockWriter::forEachVector(Visitor visit) const {
-  if (!rotated)
-    return forEachSourceVector(visit);
-  b.loop(padded.begin, padded.end, b.getLanes(), [&](Int column) {
+void QuantizedRows::BlockWriter::forEachGroup(
+    function_ref<void(int64_t, const Span &)> visit) const {
+  int64_t width =
+      std::gcd(to.layout.entriesPerWord * b.getLanes(), to.layout.blockLength);
+  b.forEachTile(columns, width, [&](const Span &group) {
     for (int64_t row : llvm::seq(rows.bound))
-      visit(rotated->at(row, column).loadVector(), row, column);
+      visit(row, group);
   });
 }
 
-void QuantizedRows::BlockWriter::rotateRuns(Visitor visit) const {
+Vectors QuantizedRows::BlockWriter::loadSource(int64_t row,
+                                               const Span &span) const {
   int64_t lanes = b.getLanes();
+  Vectors values;
+  for (int64_t first = 0; first < span.bound; first += lanes) {
+    int64_t size = std::min(lanes, span.bound - first);
+    values.push_back(keepLanes(
+        source(rows[row], {span.begin + first, size, size, lanes}), size, 0));
+  }
+  return values;
+}
+
+Vectors QuantizedRows::BlockWriter::loadValues(int64_t row,
+                                               const Span &group) const {
+  if (!rotated)
+    return loadSource(row, group);
+  // The last group takes the padding with it.
+  auto size = int64_t(llvm::alignTo(group.bound, kLineWords));
+  return rotated->from(0, group.begin).loadVectors(row, size / b.getLanes());
+}
+
+void QuantizedRows::BlockWriter::rotateRuns(
+    function_ref<void(ArrayRef<Vec>, size_t)> take) const {
   b.forEachTile(columns, format.getRotation(), [&](const Span &run) {
     for (int64_t row : llvm::seq(rows.bound)) {
-      Vectors values(format.getRotation() / lanes, b.splat(0.0F));
-      for (int64_t first = 0; first < run.bound; first += lanes) {
-        int64_t size = std::min(lanes, run.bound - first);
-        Vectors loaded =
-            source.load({rows[row]}, {run.begin + first, size, size, lanes});
-        values[first / lanes] = keepLanes(loaded.front(), size, 0);
-      }
+      Vectors values = loadSource(row, run);
+      values.resize(format.getRotation() / b.getLanes(), b.splat(0.0F));
       rotate(values);
-      for (auto [v, x] : llvm::enumerate(values)) {
-        Int column = run.begin + int64_t(v) * lanes;
-        rotated->at(row, column).store(x.value);
-        visit(x, row, column);
-      }
+      rotated->from(0, run.begin).storeVectors(row, values);
+      take(values, row);
     }
   });
 }
 
-void QuantizedRows::BlockWriter::storeEntries(Vec entries, int64_t row,
-                                              Int column, int64_t term) const {
-  getEntries(row, column, term)
-      .store(arith::TruncIOp::create(b, getEntriesType(), entries.value));
+/// Joins the low `bits` of each part of twice that size in two vectors.
+static Vec joinLowHalves(Vec lhs, Vec rhs, unsigned bits) {
+  emitter::Builder &b = *lhs.builder;
+  int64_t count = b.getLanes() * 32 / bits;
+  auto split = [&](Vec words) -> Value {
+    return LLVM::BitcastOp::create(
+        b, VectorType::get({count}, b.getIntegerType(bits)), words.value);
+  };
+  return {&b, shuffle(b, split(lhs), split(rhs), count,
+                      [](int64_t part) { return 2 * part; })};
 }
 
-/// A block gets a second term if fewer than a quarter of its values, as they
-/// were before any rotation, reach a few units.
-void QuantizedRows::BlockWriter::storeSecondScales(
-    ArrayRef<Scaling> scalings) const {
-  float units = format.hasBytes() ? float(format.getLevels() + 1) / 32 : 256;
-  if (rotated)
-    units /= std::sqrt(float(format.getRotation()));
-  Vec zero = b.splat(0.0F);
-  Variables counts = createVariables(rows.bound, zero);
-  forEachSourceVector([&](Vec x, int64_t row, Int) {
-    counts[row].add(select(abs(x) > scalings[row].scale * b.splat(units),
-                           b.splat(4.0F), zero));
-  });
-  for (int64_t row : llvm::seq(rows.bound)) {
-    Vec fine = reduceLanes(*counts[row], std::plus());
-    // With no fine entry at all, the block is 0 or not finite.
-    Vec scale = select(
-        fine > zero,
-        scalings[row].scale * b.splat(1 / float(format.getRefinement())), zero);
-    storeFirstLane(
-        to.getScale(own[row], block, 1),
-        select(b.splat(columns.end - columns.begin) > fine, scale, zero));
+void QuantizedRows::BlockWriter::storeEntries(Vectors entries, int64_t row,
+                                              Int column, int64_t term) const {
+  if (format.isInteger() && llvm::size(entries) == to.layout.entriesPerWord) {
+    Vec words = joinLowHalves(entries[0], entries[1], 16);
+    if (format.hasBytes())
+      words =
+          joinLowHalves(words, joinLowHalves(entries[2], entries[3], 16), 8);
+    return getEntries(row, column, term).store(words.value);
   }
+  for (auto [v, x] : llvm::enumerate(entries))
+    getEntries(row, column + int64_t(v) * b.getLanes(), term)
+        .store(arith::TruncIOp::create(b, getEntriesType(), x.value));
+}
+
+/// Counts the values that reach a few hundred units.
+Vec QuantizedRows::BlockWriter::countFine(ArrayRef<Vec> values,
+                                          Vec scale) const {
+  constexpr float kFineUnits = 256;
+  Vec count = b.splat(0.0F);
+  for (Vec x : values)
+    count = select(abs(x) > scale * b.splat(kFineUnits), count + b.splat(1.0F),
+                   count);
+  return count;
+}
+
+/// Says in each lane whether a block is so coarse that it needs a second term.
+Vec QuantizedRows::BlockWriter::isCoarse(const Scaling &scaling,
+                                         Vec fineCounts) const {
+  Vec length = b.splat(padded.end - padded.begin);
+  // A rotated outlier meets the rounding errors of all its run's weights. A
+  // second term removes only the row's own, so it pays only where those are
+  // much larger than usual.
+  if (rotated) {
+    constexpr float kMostCrest = 7;
+    Vec rms =
+        scaling.norm / sqrt(length * b.splat(format.hasShortSums() ? 0.5F : 1));
+    return scaling.scale * b.splat(float(format.getLevels()) / kMostCrest) >
+           rms;
+  }
+  // With no fine entry at all, the block is 0 or not finite.
+  Vec fine = reduceLanes(fineCounts, std::plus());
+  return apply<arith::AndIOp>(fine > b.splat(0.0F),
+                              length > fine * b.splat(4.0F));
 }
 
 /// Stores each row's start, and takes the offset from its second part's bytes.
@@ -211,53 +248,65 @@ void QuantizedRows::BlockWriter::pairEntries(int64_t term) const {
   });
   for (int64_t row : llvm::seq(rows.bound))
     storeFirstLane(
-        to.getStart(own[row], block, term),
+        to.getStart(rows[row], block, term),
         fromBits(reduceLanes(*starts[row], apply<arith::AddIOp, Vec>)));
 }
 
 void QuantizedRows::BlockWriter::write() {
   int32_t offset = format.hasBytes() ? kByteOffset : 0;
-  auto sweep = [&](function_ref<void(Vec, size_t)> take) {
-    auto visit = [&](Vec x, int64_t row, Int) { take(x, row); };
-    rotated ? rotateRuns(visit) : forEachSourceVector(visit);
+  auto sweep = [&](function_ref<void(ArrayRef<Vec>, size_t)> take) {
+    if (rotated)
+      return rotateRuns(take);
+    forEachGroup([&](int64_t row, const Span &group) {
+      take(loadSource(row, group), row);
+    });
   };
   auto scalings =
       findScalings(b, format, rows.bound, sweep, /*sharesLanes=*/true);
-  forEachVector([&](Vec x, int64_t row, Int column) {
+  Variables fineCounts = createVariables(rows.bound, b.splat(0.0F));
+  forEachGroup([&](int64_t row, const Span &group) {
+    Vectors values = loadValues(row, group);
+    if (format.isInteger() && !rotated)
+      fineCounts[row].add(countFine(values, scalings[row].scale));
     // A rotation has already spread an infinity, with both signs.
-    Vec bounded = rotated ? x : keepRoundable(format, x);
-    storeEntries(toEntries(format, bounded, scalings[row].factor, offset), row,
-                 column, 0);
+    for (Vec &x : values)
+      x = toEntries(format, rotated ? x : keepRoundable(format, x),
+                    scalings[row].factor, offset);
+    storeEntries(values, row, group.begin, 0);
   });
   if (!format.isInteger())
     return;
-  for (int64_t row : llvm::seq(rows.bound))
-    storeFirstLane(to.getScale(own[row], block, 0), scalings[row].scale);
+  for (int64_t row : llvm::seq(rows.bound)) {
+    storeFirstLane(to.getScale(rows[row], block, 0), scalings[row].scale);
+    storeFirstLane(to.getScale(rows[row], block, 1),
+                   select(isCoarse(scalings[row], *fineCounts[row]),
+                          b.splat(1 / float(format.getRefinement())),
+                          b.splat(0.0F)));
+  }
   pairEntries(0);
-  if (to.secondTerms.is(0))
-    return;
 
-  storeSecondScales(scalings);
-  b.when(1 < to.countTerms(own, block), [&] {
-    forEachVector([&](Vec x, int64_t row, Int column) {
+  b.when(1 < to.countTerms(rows, block), [&] {
+    forEachGroup([&](int64_t row, const Span &group) {
       Vec factor = scalings[row].factor;
-      Vec rounded = fma(x, factor, b.splat(kRounder)) - b.splat(kRounder);
-      Vec entries = toEntries(format, fma(x, factor, -rounded),
-                              b.splat(float(format.getRefinement())), offset);
-      storeEntries(entries, row, column, 1);
+      Vectors values = loadValues(row, group);
+      for (Vec &x : values) {
+        Vec rounded = fma(x, factor, b.splat(kRounder)) - b.splat(kRounder);
+        x = toEntries(format, fma(x, factor, -rounded),
+                      b.splat(float(format.getRefinement())), offset);
+      }
+      storeEntries(values, row, group.begin, 1);
     });
     pairEntries(1);
   });
 }
 
-void QuantizedRows::fill(const Matrix &source, const Span &rows,
-                         const Span &own, const Interval &range,
+void QuantizedRows::fill(Source source, const Span &rows, const Interval &range,
                          Pointer scratch) const {
   if (rows.bound > layout.getRowsAtOnce())
     return b.rolledLoop(0, rows.size, 1, [&](Int row) {
-      fill(source, {rows.begin + row}, {own.begin + row}, range, scratch);
+      fill(source, {rows.begin + row}, range, scratch);
     });
   b.loop(range.begin, range.end, getBlockRoom(layout), [&](Int first) {
-    BlockWriter(*this, source, rows, own, first, scratch).write();
+    BlockWriter(*this, source, rows, first, scratch).write();
   });
 }

@@ -10,8 +10,7 @@ namespace mlir::vitattn::cpu {
 /// The rows of a left factor, as `RowLayout` has them.
 class QuantizedRows {
 public:
-  /// With a `rowCount`, there is room for second terms after that many rows.
-  QuantizedRows(Pointer base, const RowLayout &layout, Int rowCount = 0);
+  QuantizedRows(Pointer base, const RowLayout &layout, Int rowCount);
 
   Matrix getWords(Int term = 0) const {
     return words.from(0, term * secondTerms);
@@ -25,10 +24,12 @@ public:
   /// otherwise 1. The others' second scales are 0.
   Int countTerms(const Span &rows, Int block) const;
 
-  /// Converts some rows of `source` into as many of these, in a `range` of
-  /// whole blocks. A rotation needs `scratch`.
-  void fill(const Matrix &source, const Span &rows, const Span &own,
-            const Interval &range, Pointer scratch = {}) const;
+  /// Loads the vector of a row.
+  using Source = function_ref<Vec(Int row, const Span &columns)>;
+  /// Converts some rows of `source`, in a `range` of whole blocks. A rotation
+  /// needs `scratch`.
+  void fill(Source source, const Span &rows, const Interval &range,
+            Pointer scratch) const;
   /// Returns the floats of that.
   static int64_t getScratchSize(const RowLayout &layout, int64_t rowCount);
 

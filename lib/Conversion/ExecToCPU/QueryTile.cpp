@@ -4,8 +4,6 @@
 
 #include "VectorMath.h"
 
-#include "vitattn/Conversion/Emitter/Statistics.h"
-
 using namespace mlir;
 using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
@@ -77,8 +75,7 @@ void QueryTile::reset() const {
 
 Vectors
 QueryTile::exponentiate(const Interval &block, const Vectors &maxima,
-                        bool isRough,
-                        function_ref<void(Vec, Int, size_t)> observe) const {
+                        function_ref<void(Vec, Int, size_t)> take) const {
   SmallVector<Variable, 4> blockSums;
   for (size_t v = 0; v < maxima.size(); ++v)
     blockSums.emplace_back(b.splat(0.0F));
@@ -86,12 +83,12 @@ QueryTile::exponentiate(const Interval &block, const Vectors &maxima,
   b.loop(block.begin, block.end, 1, [&](Int key) {
     for (auto [v, largest, blockSum] : llvm::enumerate(maxima, blockSums)) {
       Pointer slot = getSlot(blockScores, key, v);
-      Vec weight = expOfNonPositive(slot.loadVector() - largest, isRough,
-                                    getWeightHeadroom(shape.keys.total));
-      slot.store(weight.value);
-      blockSum.set(*blockSum + weight);
-      if (observe)
-        observe(weight, key, v);
+      Vec weight = shape.exp(slot.loadVector() - largest);
+      blockSum.add(weight);
+      if (!take || shape.returnsWeights)
+        slot.store(weight.value);
+      if (take)
+        take(weight, key, v);
     }
   });
 
@@ -103,7 +100,7 @@ QueryTile::exponentiate(const Interval &block, const Vectors &maxima,
       continue;
     }
     Pointer earlier = getSlot(maximum, 0, v);
-    corrections.push_back(expOfNonPositive(earlier.loadVector() - largest));
+    corrections.push_back(shape.getExactExp()(earlier.loadVector() - largest));
     earlier.store(largest.value);
     total.store(fma(total.loadVector(), corrections.back(), *blockSum).value);
     if (shape.returnsWeights)
@@ -128,5 +125,5 @@ void QueryTile::accumulate(const Span &rows, MutableArrayRef<Vectors> strips,
 Vec QueryTile::getCorrection(const Interval &block, size_t v) const {
   Vec used =
       getSlot(blockMaxima, block.begin / shape.blockSize, v).loadVector();
-  return expOfNonPositive(used - getSlot(maximum, 0, v).loadVector());
+  return shape.getExactExp()(used - getSlot(maximum, 0, v).loadVector());
 }

@@ -8,6 +8,7 @@
 #ifndef VITATTN_LIB_CONVERSION_EXECTOCPU_QUERYTILE_H
 #define VITATTN_LIB_CONVERSION_EXECTOCPU_QUERYTILE_H
 
+#include "Exponential.h"
 #include "Matrix.h"
 
 namespace mlir::vitattn::cpu {
@@ -20,6 +21,10 @@ struct AttentionShape {
   Interval getBlock(Int first) const {
     return {first, min(first + blockSize, keys.end), keys.total};
   }
+  /// Returns `exp` with all its accuracy, and no headroom.
+  Exponential getExactExp() const {
+    return {.isBinary = exp.isBinary, .usesAVX512 = exp.usesAVX512};
+  }
   /// Returns how many floats of state a query has.
   Int getStateRows() const;
   /// Returns a bound on that for a number of queries.
@@ -28,6 +33,8 @@ struct AttentionShape {
   Interval keys, keyDepth, valueDepth;
   int64_t blockSize;
   bool returnsWeights;
+  /// Turns a score, less the largest, into a weight.
+  Exponential exp;
 };
 
 /// Returns the place of vector number `index` in a row of a tile's state.
@@ -49,12 +56,13 @@ public:
 
   void reset() const;
 
-  /// Replaces the block's scores by their exponentials and adds these to the
-  /// sums. Shows each to any `observe`, with its key and its vector's number.
-  /// Returns the factors that bring earlier sums to the new maxima.
-  Vectors exponentiate(const Interval &block, const Vectors &maxima,
-                       bool isRough,
-                       function_ref<void(Vec, Int, size_t)> observe) const;
+  /// Adds the exponentials of the block's scores to the sums. They go to
+  /// `take`, with the key and the vector's number, and replace the scores if it
+  /// is null or they are returned. Returns the factors that bring earlier sums
+  /// to the new maxima.
+  Vectors
+  exponentiate(const Interval &block, const Vectors &maxima,
+               function_ref<void(Vec, Int, size_t)> take = nullptr) const;
 
   /// Adds a block's `strips` to some rows of the output.
   void accumulate(const Span &rows, MutableArrayRef<Vectors> strips,

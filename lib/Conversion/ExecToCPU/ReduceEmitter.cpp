@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "KernelEmitter.h"
+#include "VectorMath.h"
 
 #include "vitattn/Conversion/Emitter/Statistics.h"
 
@@ -46,13 +47,16 @@ void ReduceEmitter::emitTask(const Task &task) const {
 
   const Matrix &input = task.operands.front(), &result = task.operands.back();
   b.forEachTile(task.columns, b.getLanes(), [&](const Span &columns) {
+    auto load = [&](const Span &group) {
+      return applyBody(b, body, input.load(group, columns), {}, group, columns);
+    };
     // Only a mean uses the sums of the differences from the first row.
-    Vec top = input.load({0}, columns).front();
+    Vec top = load({0}).front();
     Variable total(getIdentity()), totalFromTop(b.splat(0.0F));
     b.loop(0, rows.end, kBlock, [&](Int first) {
       Variable partial(getIdentity()), partialFromTop(b.splat(0.0F));
       auto take = [&](const Span &group) {
-        for (Vec row : input.load(group, columns)) {
+        for (Vec row : load(group)) {
           partial.set(combine(*partial, row));
           partialFromTop.add(row - top);
         }

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Exponential.h"
 #include "KernelEmitter.h"
 #include "VectorMath.h"
 
@@ -46,7 +47,7 @@ void SoftmaxEmitter::emitTask(const Task &task) const {
 
     Variable sums(b.splat(0.0F));
     forEachVector([&](const Span &vector) {
-      Vec weights = expOfNonPositive(loadScores(vector) - maximum);
+      Vec weights = Exponential()(loadScores(vector) - maximum);
       result.store(row, vector, {weights});
       sums.set(*sums + weights);
     });

@@ -9,14 +9,6 @@
 
 namespace mlir::vitattn::cpu {
 
-/// From here down, `expOfNonPositive` is exactly 0.
-inline constexpr float kExpUnderflow = -88;
-
-/// Returns e^x * 2^-headroom for x of at most 0, within 2 units in the last
-/// place near 0, or within 1e-4 if `isRough`. It is exact for 0, NaN for NaN,
-/// and 0 where it would be below 2^-127.
-Vec expOfNonPositive(Vec x, bool isRough = false, int headroom = 0);
-
 /// Returns the first `count` lanes of `vector`, and `fill` in the others.
 Vec keepLanes(Vec vector, Int count, float fill);
 

@@ -71,6 +71,9 @@ LogicalResult ProgramEmitter::emitKernels() {
   for (exec::KernelOpInterface kernel : getKernels()) {
     if (failed(verifyTiled(kernel)))
       return failure();
+    if (isa<exec::ReduceOp>(kernel) && !kernel->getRegion(0).empty())
+      return kernel.emitOpError(
+          "has a body, which a GPU does not take; use an exec.map before it");
     ThreadBlock b(module, target, kernel, program.getSizes());
     TypeSwitch<Operation *>(kernel)
         .Case<exec::AttentionOp, exec::LayerNormOp, exec::LayerOp, exec::MapOp,

@@ -54,3 +54,28 @@ func.func @patches(%x: tensor<3x4x16x4x16xf32>) -> tensor<16x64xf32> {
   %2 = vitattn.linear %1, %w : (tensor<16x768xf32>, tensor<768x64xf32>) -> tensor<16x64xf32>
   return %2 : tensor<16x64xf32>
 }
+
+// -----
+
+// These weights do not stay in L2, so a long sequence goes in slabs of rows that do.
+// CHECK: exec.matmul {{.*}} task = [{{[0-9]+}}, 96]>, storage = [#i8_format, #i8_format, f32, #i8_format]
+func.func @slabs(%x: tensor<1024x3072xf32>) -> tensor<1024x64xf32> {
+  %w0 = arith.constant dense<0.5> : tensor<3072x96xf32>
+  %w1 = arith.constant dense<0.25> : tensor<96x64xf32>
+  %0 = vitattn.linear %x, %w0 : (tensor<1024x3072xf32>, tensor<3072x96xf32>) -> tensor<1024x96xf32>
+  %1 = vitattn.linear %0, %w1 : (tensor<1024x96xf32>, tensor<96x64xf32>) -> tensor<1024x64xf32>
+  return %1 : tensor<1024x64xf32>
+}
+
+// -----
+
+// A short one would make too few tasks.
+// CHECK: exec.matmul {{.*}} storage = [#i8_format, #i8_format, f32]
+// CHECK: exec.quantize @quantize_1
+func.func @no_slabs(%x: tensor<200x3072xf32>) -> tensor<200x64xf32> {
+  %w0 = arith.constant dense<0.5> : tensor<3072x96xf32>
+  %w1 = arith.constant dense<0.25> : tensor<96x64xf32>
+  %0 = vitattn.linear %x, %w0 : (tensor<200x3072xf32>, tensor<3072x96xf32>) -> tensor<200x96xf32>
+  %1 = vitattn.linear %0, %w1 : (tensor<200x96xf32>, tensor<96x64xf32>) -> tensor<200x64xf32>
+  return %1 : tensor<200x64xf32>
+}

@@ -101,6 +101,8 @@ Vec operator>(Vec lhs, Vec rhs);
 Vec isNaN(Vec operand);
 /// Returns `lhs * rhs + addend`.
 Vec fma(Vec lhs, Vec rhs, Vec addend);
+/// Lets the op that made `result` merge with another such into a multiply-add.
+Vec contractible(Vec result);
 Vec select(Vec condition, Vec ifTrue, Vec ifFalse);
 Vec select(Bool condition, Vec ifTrue, Vec ifFalse);
 /// Returns `best` wherever `candidate` is NaN, which takes one instruction.
@@ -168,6 +170,7 @@ struct Span {
   Int operator[](int64_t position) const {
     return begin + (position == 0 ? 0 : min(position, size - 1));
   }
+  Span operator+(Int distance) const { return {begin + distance, size, bound}; }
   /// Says whether a position below `bound` is also below `size`.
   Bool contains(Int position) const {
     return size.is(bound) ? true : position < size;

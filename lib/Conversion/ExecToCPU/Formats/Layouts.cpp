@@ -11,9 +11,6 @@ static int64_t alignUp(int64_t count, int64_t unit) {
   return divideCeilSigned(count, unit) * unit;
 }
 
-/// The words in a cache line, which is also the most lanes that a vector has.
-static constexpr int64_t kLineWords = exec::kBufferAlignment / kWordBytes;
-
 DepthLayout::DepthLayout(FormatAttr format, int64_t depth)
     : format(format), depth(depth),
       paddedDepth(alignUp(depth, std::max<int64_t>(format.getRotation(), 1))),
@@ -36,8 +33,10 @@ HeadLayout::HeadLayout(FormatAttr format, int64_t keysPerBlock,
                        int64_t keyDepth, int64_t valueDepth)
     : keys(format, keyDepth), keysPerBlock(keysPerBlock),
       valueDepth(valueDepth), valueStride(alignUp(valueDepth, kLineWords)),
+      keyStride(alignUp(keysPerBlock, kLineWords)),
       firstMagnitude((1 + keysPerBlock / keys.entriesPerWord) * valueStride),
-      firstShare(firstMagnitude + keysPerBlock),
-      firstDirection(firstShare + keysPerBlock),
+      firstShare(firstMagnitude + keyStride),
+      firstScale(firstShare + keyStride),
+      firstDirection(firstScale + keyStride),
       firstKey(firstDirection + alignUp(keyDepth, kLineWords)),
-      blockWords(alignUp(firstKey + keysPerBlock * keys.stride, kLineWords)) {}
+      blockWords(firstKey + keys.words * keyStride) {}

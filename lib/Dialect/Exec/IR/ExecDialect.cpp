@@ -107,9 +107,9 @@ exec::CPUScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                               int64_t taskColumns) {
   if (lanes != 4 && lanes != 8 && lanes != 16)
     return emitError() << "expected 4, 8 or 16 lanes, but got " << lanes;
-  if (tileRows < 1 || tileRows > 32 || tileColumns < 1 || tileColumns > 256 ||
+  if (tileRows < 1 || tileRows > 256 || tileColumns < 1 || tileColumns > 256 ||
       tileColumns % lanes != 0)
-    return emitError() << "expected a tile of up to 32 rows and 256 columns, "
+    return emitError() << "expected a tile of up to 256 rows and columns, "
                        << "in whole vectors, but got [" << tileRows << ", "
                        << tileColumns << "]";
   if (taskRows < 1 || taskColumns < 1 || taskRows % tileRows != 0 ||

@@ -187,6 +187,13 @@ SmallVector<Type> exec::MatmulOp::getValueTypes() {
   return getFusedTypes(*this, 2);
 }
 
+bool exec::MatmulOp::needsSlabs(FormatAttr result, int64_t cacheBytes) {
+  Shape weights = getRhs().getShape();
+  int64_t entries = weights[Rows].getFactor() *
+                    std::min(weights[Columns].getFactor(), result.getBlock());
+  return entries * getFactorFormat(*this).getEntryBits() / 8 > cacheBytes / 2;
+}
+
 LogicalResult exec::MatmulOp::verifyRegions() {
   if (failed(verifyFusedBody(*this, getExtras().size())))
     return failure();
@@ -239,13 +246,22 @@ SmallVector<Type> exec::AttentionOp::getValueTypes() {
   return getFusedTypes(*this, 3);
 }
 
+int64_t exec::AttentionOp::getKeyUnit(int64_t lanes, int64_t tileRows) {
+  return std::lcm(2 * tileRows, getFormat() ? kKeyVectors * lanes : kRowGroup);
+}
+
 LogicalResult exec::AttentionOp::verifyRegions() {
-  if (CPUScheduleAttr schedule = getScheduleAttr();
-      schedule && (schedule.getTaskRows() % (2 * schedule.getTileRows()) != 0 ||
-                   schedule.getTaskRows() % kRowGroup != 0))
-    return emitOpError() << "expected blocks of keys that are a multiple of "
-                         << kRowGroup << " and of two tiles, but got "
-                         << schedule.getTaskRows();
+  if (CPUScheduleAttr schedule = getScheduleAttr()) {
+    int64_t unit = getKeyUnit(schedule.getLanes(), schedule.getTileRows());
+    if (schedule.getTaskRows() % unit != 0)
+      return emitOpError() << "expected blocks of keys that are a multiple of "
+                           << unit << ", but got " << schedule.getTaskRows();
+    if (getFactorFormat(*this).hasBytes() &&
+        schedule.getTaskRows() > kMaxKeysInBytes)
+      return emitOpError() << "expected blocks of at most " << kMaxKeysInBytes
+                           << " keys in bytes, but got "
+                           << schedule.getTaskRows();
+  }
   OperandChecker operands(*this);
   if (failed(operands.ranks()))
     return failure();
@@ -306,13 +322,11 @@ SmallVector<Type> exec::ReduceOp::getValueTypes() {
 }
 
 LogicalResult exec::ReduceOp::verifyRegions() {
-  if (!getBody().empty())
-    return emitOpError("expected no body");
   OperandChecker operands(*this);
   return failure(failed(operands.ranks()) ||
                  failed(operands.shape("the result", getResult(), Dimension(),
                                        getInput()[Columns])) ||
-                 failed(verifyStorage(*this)));
+                 failed(verifyFusedBody(*this, 0)));
 }
 
 SmallVector<Layout> exec::MapOp::getLayouts() {
@@ -358,8 +372,8 @@ LogicalResult exec::QuantizeOp::verifyRegions() {
     return emitOpError(
         "expected no body, and a format as the result's storage");
   bool isHeads = getArrangement() == Arrangement::Heads;
-  bool isBalanced =
-      getArrangement() == Arrangement::Rows && getInputs().size() > 1;
+  bool isBalanced = !isHeads && getArrangement() != Arrangement::Strided &&
+                    getInputs().size() > 1;
   if (!getSchedule() && (isHeads || getArrangement() == Arrangement::Panels))
     return emitOpError(
         "expected a schedule, which gives the size of a panel or block");

@@ -81,6 +81,29 @@ Value ProgramEditor::quantize(const Quantization &request, Value balance) {
   return result;
 }
 
+Operation *ProgramEditor::findLastWriter(Value buffer) const {
+  Operation *last = nullptr;
+  for (OpOperand &use : buffer.getUses())
+    if (isWritten(use) && (!last || last->isBeforeInBlock(use.getOwner())))
+      last = use.getOwner();
+  return last;
+}
+
+Value ProgramEditor::computeEarly(KernelOpInterface kernel, Value input,
+                                  const Extent &bytes) {
+  OpBuilder builder(kernel.getContext());
+  if (Operation *writer = findLastWriter(input))
+    builder.setInsertionPointAfter(writer);
+  else
+    builder.setInsertionPointAfterValue(input);
+  Value result = AllocOp::create(builder, kernel.getLoc(),
+                                 builder.getType<BufferType>(), bytes,
+                                 /*offset=*/nullptr);
+  DispatchOp::create(builder, kernel.getLoc(), symbols.insert(kernel),
+                     ValueRange{input, result});
+  return result;
+}
+
 void ProgramEditor::erase(DispatchOp dispatch) {
   symbols.erase(getKernel(dispatch));
   dispatch.erase();

@@ -47,6 +47,13 @@ public:
   /// Any `balance` is one more input, whose layout comes last.
   Value quantize(const Quantization &request, Value balance = nullptr);
 
+  /// Dispatches a new kernel as soon as its one input is written, and returns
+  /// its result.
+  Value computeEarly(KernelOpInterface kernel, Value input,
+                     const Extent &bytes);
+  /// Returns the last dispatch that writes `buffer`, or null.
+  Operation *findLastWriter(Value buffer) const;
+
   /// Erases a dispatch and its kernel.
   void erase(DispatchOp dispatch);
   /// Erases the buffers that no dispatch uses.

@@ -21,6 +21,8 @@ inline constexpr float kMinMagnitude = 0x1p-100F;
 /// The unsigned left factor of a product of bytes is its value plus this.
 inline constexpr int32_t kByteOffset = 128;
 inline constexpr int64_t kWordBytes = 4;
+/// The words in a cache line, which is also the most lanes that a vector has.
+inline constexpr int64_t kLineWords = exec::kBufferAlignment / kWordBytes;
 
 /// In a paired format, a block's words are three equal parts and a short rest.
 /// Each word of the first part is paired with the same word of the second:
@@ -50,15 +52,16 @@ struct DepthLayout {
 };
 
 /// The left factor. A row is its words, with room for whole vectors, and then
-/// two scales for each block. A linear's rows are followed by as many again,
-/// which hold the words of the second terms.
+/// two scales for each block. The rows are followed by as many again, which
+/// hold the words of the second terms.
 ///
 ///            | words of block 0 | words of block 1 | pad | s0 t0 s1 t1 |
 ///   row 0    |                  |                  |     |             |
 ///   row 1    |                  |                  |     |             |
 ///
-/// `s` is the first term's scale. `t` is the second's, or 0 if there is none.
-/// In a paired format, each `s t` is followed by the two terms' starts.
+/// `s` is the first term's scale. `t` is the second's as a share of that, or 0
+/// if there is none. In a paired format, each `s t` is followed by the two
+/// terms' starts.
 struct RowLayout : DepthLayout {
   RowLayout(FormatAttr format, int64_t depth);
 
@@ -70,9 +73,8 @@ struct RowLayout : DepthLayout {
   /// Returns how many rows to convert together. Short blocks need several, to
   /// overlap their reductions, and long ones should stay in L1.
   int64_t getRowsAtOnce() const {
-    return format.getRotation() > 0 && std::min(blockLength, depth) > 256
-               ? 1
-               : INT64_MAX;
+    return format.getRotation() > 0 && std::min(blockLength, depth) > 256 ? 1
+                                                                          : 8;
   }
 
   int64_t wordsPerScale, firstScale, stride;
@@ -116,8 +118,9 @@ struct PanelLayout : DepthLayout {
 ///   valueStride       the values, in rows of words that each span 2 or 4 keys
 ///   firstMagnitude    for each key, what its values were divided by
 ///   firstShare        for each key, how far it goes in the common direction
+///   firstScale        for each key, the scale of its rest
 ///   firstDirection    that direction, in f32
-///   firstKey          the rest of each key, as `keys` lays out a row
+///   firstKey          the rests, in rows of words with a column for each key
 struct HeadLayout {
   HeadLayout(FormatAttr format, int64_t keysPerBlock, int64_t keyDepth,
              int64_t valueDepth);
@@ -126,13 +129,10 @@ struct HeadLayout {
     return getSizeOfParts(keyCount, keysPerBlock, blockWords * kWordBytes);
   }
 
-  /// Returns the depth of a key in whole cache lines.
-  int64_t getKeyStride() const { return firstKey - firstDirection; }
-
-  RowLayout keys;
+  DepthLayout keys;
   int64_t keysPerBlock, valueDepth;
-  int64_t valueStride, firstMagnitude, firstShare, firstDirection, firstKey,
-      blockWords;
+  int64_t valueStride, keyStride, firstMagnitude, firstShare, firstScale,
+      firstDirection, firstKey, blockWords;
 };
 
 } // namespace mlir::vitattn::cpu

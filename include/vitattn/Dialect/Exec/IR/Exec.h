@@ -43,6 +43,11 @@ inline constexpr int64_t kBufferAlignment = 64;
 /// them in registers.
 inline constexpr int64_t kRowGroup = 4;
 
+/// How many vectors of keys a CPU converts at once.
+inline constexpr int64_t kKeyVectors = 2;
+/// The most keys in a block of attention in bytes.
+inline constexpr int64_t kMaxKeysInBytes = 128;
+
 /// On a module that was lowered for a CPU: the bytes of workspace that each
 /// thread needs for itself.
 inline constexpr StringLiteral kScratchAttrName = "exec.scratch_bytes";

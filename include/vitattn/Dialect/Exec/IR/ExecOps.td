@@ -59,6 +59,11 @@ def Exec_MatmulOp : Exec_ProductOp<"matmul", (ins
     right operand is a matrix of weights. With `reads_patches`, the left one is
     the windows of an image.
   }];
+  let extraClassDeclaration = [{
+    /// Returns true if the weights for one block of a result in a format are
+    /// too large to stay in a cache.
+    bool needsSlabs(FormatAttr result, int64_t cacheBytes);
+  }];
 }
 
 def Exec_AttentionOp : Exec_ProductOp<"attention", (ins
@@ -81,6 +86,10 @@ def Exec_AttentionOp : Exec_ProductOp<"attention", (ins
 
     With `quantized_heads`, one more buffer comes before the results. It holds
     the keys and values in the kernel's format.
+  }];
+  let extraClassDeclaration = [{
+    /// Returns what a CPU's blocks of keys must be a multiple of.
+    int64_t getKeyUnit(int64_t lanes, int64_t tileRows);
   }];
 }
 
@@ -132,8 +141,10 @@ def Exec_ReduceOp : Exec_KernelOp<"reduce", (ins
   let summary = "A reduction of each column";
   let description = [{
     ```
-    result[b, 0, n] = kind(input[b, m, n] for m)
+    result[b, 0, n] = kind(body(input[b, m, n]) for m)
     ```
+
+    Only a CPU takes a body.
   }];
 }
 
@@ -162,8 +173,8 @@ def Exec_QuantizeOp : Exec_KernelOp<"quantize", (ins
     |---|---|---|
     | `strided` | A GPU's factor | As its layout says |
     | `rows` | A CPU's left factor, and any balance to multiply it by | Each row's words, then its scales |
-    | `panels` | A CPU's right factor | Panels as wide as the schedule's tile |
-    | `heads` | A CPU's keys and values | Blocks of as many keys as the schedule's task has rows |
+    | `panels` | A CPU's right factor, and any balance to divide it by | Panels as wide as the schedule's tile |
+    | `heads` | A CPU's keys and values | Blocks of as many keys as the schedule's tile has rows |
 
     But for `strided`, the result's layout gives only the first input's shape.
   }];

@@ -26,15 +26,17 @@ def AssignFormatsPass : Pass<"vitattn-assign-formats", "ModuleOp"> {
   let description = [{
     The target's precision allows an error; it does not demand one. A product
     takes a more accurate format wherever that is no slower, or where bytes
-    would lose too much. A module for a GPU stays as it is.
+    would lose too much, as in a model's first block. A module for a GPU stays
+    as it is.
   }];
 }
 
 def InsertQuantizePass : Pass<"vitattn-insert-quantize", "ModuleOp"> {
   let summary = "Convert the factors of a CPU's products to their formats";
   let description = [{
-    A constant's buffer takes the format, and for integers a balance. Any other
-    factor passes through an `exec.quantize`, which products share if they read
+    A constant's buffer takes the format, and for integers a balance. Other
+    weights get their balance from an `exec.reduce`. Any factor that is not
+    constant passes through an `exec.quantize`, which products share if they read
     the same elements with the same balance. A module for a GPU stays as it is.
   }];
 }
@@ -73,10 +75,11 @@ def FuseQuantizePass : Pass<"vitattn-fuse-narrowing", "ModuleOp"> {
   let description = [{
     A layer norm or a linear whose result only goes into a quantization of rows
     converts each few rows as it finishes them. The f32 values never leave the
-    L1 cache, and the program loses a dispatch and its barrier.
+    core's caches, and the program loses a dispatch and its barrier.
 
     A linear's task must then be whole blocks wide, so it does this only for
-    bytes, and only if the weights of one block fit in the L2 cache.
+    bytes. If the weights of one block do not fit in the L2 cache, it works in
+    slabs of rows that do, which pays only for long sequences.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }

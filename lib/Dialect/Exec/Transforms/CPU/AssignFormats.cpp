@@ -8,6 +8,8 @@
 
 #include "vitattn/Target/CPU.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 #include <numeric>
 
 namespace mlir::vitattn::exec {
@@ -31,13 +33,14 @@ public:
       : cpu(target.getCPU()), precision(target.getPrecision()),
         totalFlops(totalFlops), b(target.getContext()) {}
 
+  /// The products must come in the order in which they run.
   FormatAttr choose(exec::MatmulOp op);
   FormatAttr choose(exec::AttentionOp op);
 
 private:
   /// Returns a format of 16 bits. Only constant weights can be paired.
   FormatAttr getWide(bool mayPair);
-  FormatAttr getBytes(int64_t depth);
+  FormatAttr getBytes(int64_t depth, bool mayPair);
   bool allowsBytes() const {
     return (precision == "i8" || precision == "i7") && cpu.has("avx2");
   }
@@ -50,6 +53,10 @@ private:
   StringRef precision;
   double totalFlops;
   Builder b;
+
+  /// What came before the product at hand.
+  bool hasSeenPatches = false, followsAttention = false;
+  int64_t attentionCount = 0;
 };
 } // namespace
 
@@ -73,7 +80,7 @@ FormatAttr FormatChooser::getWide(bool mayPair) {
                                /*refinement=*/4096, /*rotation=*/0, isPaired);
 }
 
-FormatAttr FormatChooser::getBytes(int64_t depth) {
+FormatAttr FormatChooser::getBytes(int64_t depth, bool mayPair) {
   // The longest run that needs no more padding than the shortest does.
   auto getRotation = [&](int64_t longest) {
     return std::gcd(int64_t(llvm::alignTo(depth, 16)), longest);
@@ -85,8 +92,8 @@ FormatAttr FormatChooser::getBytes(int64_t depth) {
         b.getI8Type(), /*levels=*/127, /*block=*/96, /*sum=*/16,
         /*refinement=*/50, getRotation(32), /*paired=*/false);
   // In effect, one sum covers the whole depth.
-  bool isPaired =
-      precision == "i7" && gainsFromPairs() && depth >= kMinPairedDepth;
+  bool isPaired = mayPair && precision == "i7" && gainsFromPairs() &&
+                  depth >= kMinPairedDepth;
   return b.getAttr<FormatAttr>(b.getI8Type(), /*levels=*/isPaired ? 63 : 127,
                                /*block=*/65536, /*sum=*/32,
                                /*refinement=*/isPaired ? 124 : 250,
@@ -103,6 +110,7 @@ static bool isAtLeast(const Dimension &dimension, int64_t limit) {
 }
 
 FormatAttr FormatChooser::choose(exec::MatmulOp op) {
+  hasSeenPatches |= op.getReadsPatches() && attentionCount == 0;
   if (!op.getLinear() || !op.getLhs()[Columns].getSize().isConstant() ||
       !isAtLeast(op.getRhs()[Columns], kMinReuse))
     return nullptr;
@@ -114,27 +122,37 @@ FormatAttr FormatChooser::choose(exec::MatmulOp op) {
   // much error as any other linear, to save next to no time.
   constexpr double kNegligibleShare = 1e-4;
   int64_t depth = op.getLhs()[Columns].getSize().getFactor();
-  if (allowsBytes() && !op.getReadsPatches() &&
+  // For the same reason the first block finds small differences between large
+  // tokens, which all later blocks magnify. It takes one step more accuracy
+  // where that is cheap.
+  bool isInFirstBlock = hasSeenPatches && attentionCount == 1;
+  bool readsFirstAttention =
+      std::exchange(followsAttention, false) && isInFirstBlock;
+  if (allowsBytes() && !op.getReadsPatches() && !readsFirstAttention &&
       estimateFlops(op) > kNegligibleShare * totalFlops)
-    return getBytes(depth);
+    return getBytes(depth, /*mayPair=*/!isInFirstBlock);
   return getWide(/*mayPair=*/depth >= kMinPairedDepth);
 }
 
 FormatAttr FormatChooser::choose(exec::AttentionOp op) {
+  ++attentionCount;
+  followsAttention = true;
   // A head is one block of the format.
   constexpr int64_t kMaxHeadSize = 256;
   // Keys and values are converted for all queries, and weights for all of a
   // head's columns.
   Layout key = op.getKey(), value = op.getValue();
-  bool pays = isAtLeast(op.getQuery()[Rows], 2 * kMinReuse) &&
-              isAtLeast(key[Rows], 2 * kMinReuse) &&
+  // Short sums have no room for weights that reach 255.
+  bool takesBytes = allowsBytes() && cpu.has("avx512vnni");
+  int64_t fewestTokens = takesBytes ? 3 * kMinReuse / 2 : 2 * kMinReuse;
+  bool pays = isAtLeast(op.getQuery()[Rows], fewestTokens) &&
+              isAtLeast(key[Rows], fewestTokens) &&
               isAtLeast(value[Columns], kMinReuse / 2);
   bool fits = !isAtLeast(key[Columns], kMaxHeadSize + 1) &&
               !isAtLeast(value[Columns], kMaxHeadSize + 1);
   if (!pays || !fits)
     return nullptr;
-  // Short sums have no room for weights that reach 255.
-  if (!allowsBytes() || !cpu.has("avx512vnni"))
+  if (!takesBytes)
     return getWide(/*mayPair=*/false);
   int64_t run = std::gcd(key[Columns].getSize().getFactor(), int64_t(128));
   return b.getAttr<FormatAttr>(
@@ -153,12 +171,13 @@ struct AssignFormatsPass
     for (auto kernel : getOperation().getOps<KernelOpInterface>())
       totalFlops += estimateFlops(kernel);
     FormatChooser chooser(target, totalFlops);
-    auto assign = [&](auto op) {
-      if (!op.getFormat())
-        op.setFormatAttr(chooser.choose(op));
-    };
-    llvm::for_each(getOperation().getOps<exec::MatmulOp>(), assign);
-    llvm::for_each(getOperation().getOps<exec::AttentionOp>(), assign);
+    for (Operation &kernel : getOperation().getOps())
+      TypeSwitch<Operation *>(&kernel).Case<exec::MatmulOp, exec::AttentionOp>(
+          [&](auto op) {
+            FormatAttr format = chooser.choose(op);
+            if (!op.getFormat())
+              op.setFormatAttr(format);
+          });
   }
 };
 } // namespace

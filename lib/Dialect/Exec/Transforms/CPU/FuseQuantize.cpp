@@ -27,12 +27,10 @@ static bool canQuantize(KernelOpInterface writer, FormatAttr format) {
   auto cpu = writer->getParentOp()->getAttrOfType<CPUAttr>(kTargetAttrName);
   if (!cpu || !matmul.getPacked() || !matmul.getFormat() || !format.hasBytes())
     return false;
-  // Each tile of rows goes through the weights of a whole block of the result.
-  Shape weights = matmul.getRhs().getShape();
-  int64_t bytes = weights[Rows].getFactor() *
-                  std::min(weights[Columns].getFactor(), format.getBlock()) *
-                  matmul.getFormat()->getEntryBits() / 8;
-  return bytes <= cpu.getL2() / 2;
+  // Slabs are whole rows, so only many rows make enough tasks.
+  constexpr int64_t kMinSlabRows = 1024;
+  return !matmul.needsSlabs(format, cpu.getL2()) ||
+         matmul.getResult()[Rows].getSize().getFactor() >= kMinSlabRows;
 }
 
 /// Makes a kernel multiply its result by `balance`, as one more extra.
@@ -80,11 +78,15 @@ static void fuse(ProgramEditor &editor, DispatchOp dispatch,
       !canQuantize(writer, getResultFormat(quantize)) || !layout.isDense() ||
       layout != quantize.getLayouts().front())
     return;
+  Value balance =
+      quantize.getInputs().size() > 1 ? dispatch.getBuffers()[1] : nullptr;
+  if (Operation *source = balance ? editor.findLastWriter(balance) : nullptr;
+      source && !source->isBeforeInBlock(other.getOwner()))
+    return;
   rows.getDefiningOp()->moveBefore(other.getOwner());
   editor.replace(other, rows);
-  if (quantize.getInputs().size() > 1)
-    appendBalance(writer, other.getOwner(), dispatch.getBuffers()[1],
-                  quantize.getInputs()[1]);
+  if (balance)
+    appendBalance(writer, other.getOwner(), balance, quantize.getInputs()[1]);
   editor.erase(dispatch);
 }
 

@@ -80,10 +80,17 @@ CPUScheduleAttr CPUScheduler::schedule(exec::MatmulOp op) const {
   // Packing at run time costs as much as a few row tiles do.
   bool hasPanels = op.getPacked() || op.getFormat();
   int64_t minRows = hasPanels ? kRowsPerFetch : 2 * kRowsPerFetch;
+  int64_t maxRows = std::max(l2Lines * 5 / 8, minRows * 9 / 8);
+  Cut columns(width, getColumnUnit(op, tileColumns), l2Lines / 3);
+  if (FormatAttr format = getResultFormat(op);
+      format && op.needsSlabs(format, cpu.l2Bytes)) {
+    minRows = kRowsPerFetch / 2;
+    maxRows = std::max(cpu.l2Bytes / 2 / (columns.getTaskSize() * kFloatBytes),
+                       minRows);
+  }
   Cut rows(estimateSize(result[Rows]),
            cpu.getTileRows(tileColumns, getFactorFormat(op).getPaired()),
-           std::max(l2Lines * 5 / 8, minRows * 9 / 8));
-  Cut columns(width, getColumnUnit(op, tileColumns), l2Lines / 3);
+           maxRows);
 
   // When all the weights stay in L2, cutting rows costs nothing, and it leaves
   // each thread with the rows that it has in the next kernel too.
@@ -102,6 +109,8 @@ CPUScheduleAttr CPUScheduler::schedule(exec::MatmulOp op) const {
 CPUScheduleAttr CPUScheduler::schedule(exec::AttentionOp op) const {
   // Each key that comes from beyond L2 should serve at least this many queries.
   constexpr int64_t kQueriesPerFetch = 64;
+  // One integer sum covers a block of keys.
+  int64_t maxConverted = getFactorFormat(op).hasBytes() ? kMaxKeysInBytes : 256;
 
   Layout output = op.getOutput();
   int64_t batch = output[Batch].getSize().getFactor() / op.getAveragedHeads();
@@ -112,11 +121,11 @@ CPUScheduleAttr CPUScheduler::schedule(exec::AttentionOp op) const {
   int64_t headBytes = kFloatBytes * (estimateSize(op.getKey()[Columns]) +
                                      estimateSize(output[Columns]));
 
-  FormatAttr format = getFactorFormat(op);
-  Cut keys(keyCount, std::lcm(2 * tileRows, kRowGroup),
+  Cut keys(keyCount, op.getKeyUnit(cpu.lanes, tileRows),
            std::min({cpu.l1Bytes / 2 / (tileColumns * kFloatBytes),
                      cpu.l2Bytes / 4 / headBytes,
-                     format.isInteger() ? format.getBlock() : INT64_MAX}));
+                     op.getFormat() ? maxConverted : INT64_MAX}));
+
   // Returned weights wait until their row's sum is known, in L2 if they fit.
   int64_t queryBytes =
       headBytes + (op.getWeightsAttr() ? keyCount * kFloatBytes : 0);
@@ -126,6 +135,22 @@ CPUScheduleAttr CPUScheduler::schedule(exec::AttentionOp op) const {
     ;
   return CPUScheduleAttr::get(context, cpu.lanes, tileRows, tileColumns,
                               keys.getTaskSize(), queries.getTaskSize());
+}
+
+CPUScheduleAttr CPUScheduler::scheduleHeads(exec::AttentionOp op) const {
+  // Each task finds the keys' direction anew, and a few blocks repay that.
+  constexpr int64_t kKeysPerTask = 512;
+
+  CPUScheduleAttr reader = op.getScheduleAttr();
+  Layout key = op.getKey();
+  Cut keys(estimateSize(key[Rows]), reader.getTaskRows(), kKeysPerTask);
+  while (key[Batch].getSize().getFactor() * keys.getTaskCount() <
+             kWantedTasks / 4 &&
+         keys.shrink(1))
+    ;
+  return CPUScheduleAttr::get(context, reader.getLanes(), keys.tile,
+                              reader.getTileColumns(), keys.getTaskSize(),
+                              reader.getTileColumns());
 }
 
 CPUScheduleAttr CPUScheduler::schedule(KernelOpInterface op) const {

@@ -18,6 +18,9 @@ public:
   CPUScheduleAttr schedule(AttentionOp op) const;
   CPUScheduleAttr schedule(KernelOpInterface op) const;
 
+  /// Returns the schedule that converts a scheduled kernel's keys and values.
+  CPUScheduleAttr scheduleHeads(AttentionOp op) const;
+
 private:
   CPU cpu;
   MLIRContext *context;
