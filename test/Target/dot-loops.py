@@ -50,6 +50,7 @@ def expect_only(loop, **arithmetic):
 expect_only(find_loops("i16", "matmul_0")[0], vpdpwssd=40, vpaddw=40)
 expect_only(find_loops("i7", "matmul_0")[0], vpdpbusd=40, vpaddb=40)
 expect_only(find_loops("i8", "matmul_0")[0], vpdpbusd=24)
+expect_only(find_loops("i16", "attention_0", "vpaddw")[0], vpdpwssd=32, vpaddw=32)
 for loop in find_loops("i8", "attention_0"):
     expect_only(loop, vpdpbusd=loop["vpdpbusd"])
 

@@ -46,11 +46,14 @@ private:
 
   void emitTask(const Task &task) const override;
 
+  int64_t countKeyWords() const {
+    return DepthLayout(format, shape.keyDepth.total.getFactor()).words;
+  }
   QuantizedHeads getQuantizedHeads(const Task &task) const {
     HeadLayout layout(format, shape.blockSize, shape.keyDepth.total.getFactor(),
                       shape.valueDepth.total.getFactor());
-    return {getWords(task, FirstExtra + extraCount), layout, shape.keys.end,
-            task.entry};
+    return {getWords(task, FirstExtra + extraCount), layout, *kernel,
+            shape.keys.end, task.entry};
   }
   ArrayRef<Matrix> getResults(const Task &task) const {
     return ArrayRef(task.operands).take_back(shape.returnsWeights ? 2 : 1);
@@ -191,6 +194,9 @@ void AttentionEmitter::quantizeQueries(const Task &task,
                 vectorCount);
   ColumnFactors own = quantizeColumns(b, format, tile.queries, shape.keyDepth,
                                       vectorCount, tile.queries);
+  if (format.getPaired())
+    own.starts =
+        kernel->findPairStarts(b, tile.queries, countKeyWords(), vectorCount);
   tile.scales.storeVectors(0, own.scales);
   tile.starts.storeVectors(0, own.starts);
 }
@@ -258,11 +264,13 @@ Tile AttentionEmitter::multiplyKeys(const Task &task, const QueryTile &tile,
       getQuantizedHeads(task).getBlock(block.begin);
 
   Span own{rows.begin - block.begin, rows.size, rows.bound};
-  Interval words = b.getInterval(
-      DepthLayout(format, shape.keyDepth.total.getFactor()).words);
-  Vectors starts = format.hasBytes() ? tile.loadRow(tile.starts) : Vectors();
-  return kernel->multiply(
-      b, {converted.keys, own, words, tile.queries, vectorCount, starts});
+  Vectors starts = format.hasBytes() || format.getPaired()
+                       ? tile.loadRow(tile.starts)
+                       : Vectors();
+  return kernel->multiply(b,
+                          {converted.keys, own, b.getInterval(countKeyWords()),
+                           tile.queries, vectorCount, starts,
+                           loadPairStarts(format, converted.keyStarts, own)});
 }
 
 /// Turns the sums that `multiplyKeys` gave for vector number `v` into scores.
@@ -362,7 +370,7 @@ void AttentionEmitter::attend(const Task &task, const QueryTile &tile,
       tile.exponentiate(block, maxima, [&](Vec weight, Int key, size_t v) {
         weights.add(weight, key, v);
       });
-  weights.convert();
+  weights.convert(*kernel);
   accumulate(corrections, [&](const Span &rows) {
     return weights.multiplyValues(*kernel, rows);
   });

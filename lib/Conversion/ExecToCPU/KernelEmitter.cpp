@@ -29,10 +29,10 @@ std::unique_ptr<KernelEmitter>
 KernelEmitter::create(Builder &b, exec::KernelOpInterface kernel,
                       const CPU &cpu) {
   return TypeSwitch<Operation *, std::unique_ptr<KernelEmitter>>(kernel)
-      .Case<exec::AttentionOp, exec::MatmulOp>(
+      .Case<exec::AttentionOp, exec::MatmulOp, exec::QuantizeOp>(
           [&](auto op) { return createEmitter(b, op, cpu); })
-      .Case<exec::MapOp, exec::SoftmaxOp, exec::LayerNormOp, exec::QuantizeOp,
-            exec::ReduceOp>([&](auto op) { return createEmitter(b, op); });
+      .Case<exec::MapOp, exec::SoftmaxOp, exec::LayerNormOp, exec::ReduceOp>(
+          [&](auto op) { return createEmitter(b, op); });
 }
 
 KernelEmitter::KernelEmitter(Builder &b, exec::KernelOpInterface kernel,

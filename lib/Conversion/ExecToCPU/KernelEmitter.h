@@ -108,7 +108,8 @@ std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::LayerNormOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MapOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::MatmulOp op,
                                              const CPU &cpu);
-std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::QuantizeOp op);
+std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::QuantizeOp op,
+                                             const CPU &cpu);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::ReduceOp op);
 std::unique_ptr<KernelEmitter> createEmitter(Builder &b, exec::SoftmaxOp op);
 

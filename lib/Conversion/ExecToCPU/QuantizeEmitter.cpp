@@ -42,11 +42,12 @@ private:
 /// A task converts a few blocks of keys and their values.
 class HeadsEmitter : public KernelEmitter {
 public:
-  HeadsEmitter(emitter::Builder &b, exec::QuantizeOp op)
+  HeadsEmitter(emitter::Builder &b, exec::QuantizeOp op, const CPU &cpu)
       : KernelEmitter(b, op, op.getResult()[Rows].getSize(), 1),
         layout(resultFormat, schedule.getTileRows(),
                layouts[Keys][Columns].getSize().getFactor(),
-               layouts[Values][Columns].getSize().getFactor()) {}
+               layouts[Values][Columns].getSize().getFactor()),
+        kernel(MicroKernel::choose(resultFormat, cpu, schedule.getLanes())) {}
 
   ExtentSum getScratchSize() const override {
     return Extent(
@@ -58,13 +59,14 @@ private:
   enum Operand : uint8_t { Keys, Values, Result };
 
   void emitTask(const Task &task) const override {
-    QuantizedHeads(getWords(task, Result), layout, b.evaluate(task.rows.total),
-                   task.entry)
+    QuantizedHeads(getWords(task, Result), layout, *kernel,
+                   b.evaluate(task.rows.total), task.entry)
         .fill(task.operands[Keys], task.operands[Values], task.rows,
               task.scratch, schedule.getTileColumns());
   }
 
   HeadLayout layout;
+  std::unique_ptr<MicroKernel> kernel;
 };
 } // namespace
 
@@ -120,11 +122,11 @@ void PanelsEmitter::emitTask(const Task &task) const {
   });
 }
 
-std::unique_ptr<KernelEmitter> cpu::createEmitter(Builder &b,
-                                                  exec::QuantizeOp op) {
+std::unique_ptr<KernelEmitter>
+cpu::createEmitter(Builder &b, exec::QuantizeOp op, const CPU &cpu) {
   if (op.getArrangement() == exec::Arrangement::Panels)
     return std::make_unique<PanelsEmitter>(b, op);
   if (op.getArrangement() == exec::Arrangement::Heads)
-    return std::make_unique<HeadsEmitter>(b, op);
+    return std::make_unique<HeadsEmitter>(b, op, cpu);
   return std::make_unique<RowsEmitter>(b, op);
 }

@@ -13,8 +13,9 @@ using namespace mlir::vitattn;
 using namespace mlir::vitattn::cpu;
 
 QuantizedHeads::QuantizedHeads(Pointer buffer, const HeadLayout &layout,
-                               Int keyCount, Int entry)
-    : b(*buffer.builder), layout(layout), keyCount(keyCount),
+                               const MicroKernel &kernel, Int keyCount,
+                               Int entry)
+    : b(*buffer.builder), layout(layout), kernel(kernel), keyCount(keyCount),
       head(buffer + entry * divideCeil(keyCount, layout.keysPerBlock) *
                         layout.blockWords) {}
 
@@ -22,11 +23,13 @@ QuantizedHeads::Block QuantizedHeads::getBlock(Int firstKey) const {
   Pointer start = getStart(firstKey);
   Matrix scales(start, layout.valueStride);
   return {Matrix(start + layout.firstKey, layout.keyStride).transposed(),
-          scales.from(1, 0),
+          scales.from(2, 0),
           scales,
+          scales.from(1, 0),
           start + layout.firstMagnitude,
           start + layout.firstShare,
-          start + layout.firstScale};
+          start + layout.firstScale,
+          start + layout.firstStart};
 }
 
 void QuantizedHeads::prefetchNextBlock(Int firstKey, const Span &keys) const {
@@ -36,6 +39,13 @@ void QuantizedHeads::prefetchNextBlock(Int firstKey, const Span &keys) const {
                  (keys.begin - firstKey) * perKey;
   for (int64_t word = 0; word < keys.bound * perKey; word += kLineWords)
     (part + word).prefetch();
+}
+
+Vectors cpu::loadPairStarts(FormatAttr format, Pointer starts,
+                            const Span &rows) {
+  return llvm::map_to_vector<8>(
+      llvm::seq(format.getPaired() ? rows.bound : 0),
+      [&](int64_t row) { return (starts + rows[row]).loadSplat(); });
 }
 
 Vectors cpu::project(const Matrix &panel, const Interval &depth,
@@ -127,10 +137,14 @@ void QuantizedHeads::fillKeys(const Matrix &keys, const Matrix &values,
       values.prefetch(key, b.getInterval(layout.valueDepth));
     });
     rotateColumns(b, format, rests, layout.keys.depth, count);
-    ColumnFactors own = quantizeColumns(b, format, rests, depth, count,
-                                        block.keys.transposed().from(0, first),
+    Matrix words = block.keys.transposed().from(0, first);
+    ColumnFactors own = quantizeColumns(b, format, rests, depth, count, words,
                                         /*isUnsigned=*/format.hasBytes());
     Matrix(block.keyScales + first, width).storeVectors(0, own.scales);
+    if (format.getPaired())
+      Matrix(block.keyStarts + first, width)
+          .storeVectors(
+              0, kernel.findPairStarts(b, words, layout.keys.words, count));
   });
 }
 
@@ -178,11 +192,16 @@ void QuantizedHeads::fillValues(const Matrix &values, const Interval &range,
                         {values.load({key}, vector).front() * factor});
         });
         Int first = columns.front().begin;
-        Vectors scales =
-            quantizeColumns(b, format, exact, range, llvm::size(columns),
-                            block.values.from(0, first))
-                .scales;
-        block.valueScales.from(0, first).storeVectors(0, scales);
+        Matrix words = block.values.from(0, first);
+        int64_t count = llvm::size(columns);
+        block.valueScales.from(0, first).storeVectors(
+            0, quantizeColumns(b, format, exact, range, count, words).scales);
+        if (format.getPaired())
+          block.valueStarts.from(0, first).storeVectors(
+              0, kernel.findPairStarts(b, words,
+                                       divideCeil(range.end - range.begin,
+                                                  layout.keys.entriesPerWord),
+                                       count));
       });
 }
 
@@ -302,23 +321,32 @@ void QuantizedProbabilities::convertToIntegers() {
 // to 0, though together they count. So their running sum is rounded, and an
 // integer is a step of that: each key's error goes to the next, and the total
 // stays right.
-void QuantizedProbabilities::convert() {
+void QuantizedProbabilities::convert(const MicroKernel &kernel) {
+  int64_t count = llvm::size(scalings);
   if (format.hasBytes())
-    return convertToBytes();
-  if (format.isInteger())
-    return convertToIntegers();
-  packColumns(
-      b, format, weights, keys, llvm::size(scalings), words,
-      [&](Vec weight, Int, int64_t) { return toEntries(format, weight, {}); });
+    convertToBytes();
+  else if (format.isInteger())
+    convertToIntegers();
+  else
+    packColumns(b, format, weights, keys, count, words,
+                [&](Vec weight, Int, int64_t) {
+                  return toEntries(format, weight, {});
+                });
+  if (format.getPaired())
+    starts = kernel.findPairStarts(b, words, countWords(), count);
 }
 
 Tile QuantizedProbabilities::multiplyValues(const MicroKernel &kernel,
                                             const Span &rows) const {
-  Interval depth{0,
-                 divideCeil(keys.end - keys.begin, 32 / format.getEntryBits()),
-                 keys.total};
   Matrix values = block.values.transposed();
-  TileProduct product{values, rows, depth, words, llvm::size(scalings)};
+  Vectors rowStarts = loadPairStarts(format, block.valueStarts.at(0, 0), rows);
+  TileProduct product{values,
+                      rows,
+                      {0, countWords(), keys.total},
+                      words,
+                      llvm::size(scalings),
+                      starts,
+                      rowStarts};
   product.isPanelUnsigned = format.hasBytes();
   Tile strips = kernel.multiply(b, product);
   if (format.isInteger())

@@ -28,6 +28,10 @@ namespace mlir::vitattn::cpu {
 Vectors project(const Matrix &panel, const Interval &depth, int64_t vectorCount,
                 Pointer direction);
 
+/// Returns the starts of some rows of a left factor, or none if it has no
+/// pairs.
+Vectors loadPairStarts(FormatAttr format, Pointer starts, const Span &rows);
+
 /// One head's keys and values, as `HeadLayout` has them.
 class QuantizedHeads {
 public:
@@ -35,16 +39,17 @@ public:
   struct Block {
     /// A row of words for each key.
     Matrix keys;
-    /// A row of words for each few keys, and one row with the columns' scales.
-    Matrix values, valueScales;
+    /// A row of words for each few keys, and one row each with the columns'
+    /// scales and starts.
+    Matrix values, valueScales, valueStarts;
     /// For each key: what its values were divided by, its share of the
-    /// direction, and the scale of its rest.
-    Pointer magnitudes, shares, keyScales;
+    /// direction, and the scale and start of its rest.
+    Pointer magnitudes, shares, keyScales, keyStarts;
   };
 
   /// Head number `entry` in a buffer that has `keyCount` keys for each.
-  QuantizedHeads(Pointer buffer, const HeadLayout &layout, Int keyCount,
-                 Int entry);
+  QuantizedHeads(Pointer buffer, const HeadLayout &layout,
+                 const MicroKernel &kernel, Int keyCount, Int entry);
 
   /// Returns the block that starts at a key.
   Block getBlock(Int firstKey) const;
@@ -75,6 +80,7 @@ private:
 
   emitter::Builder &b;
   HeadLayout layout;
+  const MicroKernel &kernel;
   Int keyCount;
   Pointer head;
 };
@@ -89,11 +95,14 @@ public:
 
   /// Takes a key's weights for vector number `v`. `convert` needs them all.
   void add(Vec weight, Int key, size_t v) const;
-  void convert();
+  void convert(const MicroKernel &kernel);
   /// Returns some rows of the transposed product.
   Tile multiplyValues(const MicroKernel &kernel, const Span &rows) const;
 
 private:
+  Int countWords() const {
+    return divideCeil(keys.end - keys.begin, 32 / format.getEntryBits());
+  }
   void convertToBytes();
   void convertToIntegers();
 
@@ -105,6 +114,7 @@ private:
   Matrix weights, words;
   SmallVector<Variable, 4> maxima, sums;
   SmallVector<Scaling, 4> scalings;
+  Vectors starts;
 };
 
 } // namespace mlir::vitattn::cpu

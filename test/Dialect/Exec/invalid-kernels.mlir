@@ -53,6 +53,26 @@ exec.quantize @k attributes {
 
 // -----
 
+// expected-error @+1 {{expected heads in pairs to have 16 bits}}
+exec.quantize @k attributes {
+  arrangement = #exec.arrangement<heads>,
+  inputs = [#vitattn.layout<[1, 2:8, 8:1]>, #vitattn.layout<[1, 2:8, 8:1]>],
+  result = #vitattn.layout<[1, 2:8, 8:1]>,
+  storage = [f32, f32, #exec.format<i8, levels = 63, block = 256, sum = 32, refinement = 124, paired = true>],
+  schedule = #exec.cpu_schedule<lanes = 8, tile = [6, 16], task = [12, 16]>}
+
+// -----
+
+// expected-error @+1 {{other formats need constant weights}}
+exec.quantize @k attributes {
+  arrangement = #exec.arrangement<panels>,
+  inputs = [#vitattn.layout<[1, 2:8, 8:1]>],
+  result = #vitattn.layout<[1, 2:8, 8:1]>,
+  storage = [f32, #exec.format<i8, levels = 63, block = 256, sum = 32, refinement = 124, paired = true>],
+  schedule = #exec.cpu_schedule<lanes = 8, tile = [6, 16], task = [12, 16]>}
+
+// -----
+
 // expected-error @+1 {{expected the number of inputs to be 2, but got 1}}
 exec.quantize @k attributes {
   arrangement = #exec.arrangement<heads>,

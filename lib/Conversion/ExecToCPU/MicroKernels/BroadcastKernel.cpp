@@ -86,6 +86,21 @@ Tile BroadcastKernel::multiply(Builder &b, const TileProduct &product) const {
   return tile;
 }
 
+Vectors BroadcastKernel::findPairStarts(Builder &b, const Matrix &panel,
+                                        Int words, int64_t vectorCount) const {
+  Variables sums = createVariables(vectorCount, b.splatI32(0));
+  Int part = getPairedWords(format, words);
+  b.loop(0, part, 1, [&](Int k) {
+    for (auto [sum, first, second] :
+         llvm::zip_equal(sums, panel.loadVectors(k, vectorCount),
+                         panel.loadVectors(k + part, vectorCount)))
+      sum.set(multiplyAdd(first, second, *sum));
+  });
+  return llvm::map_to_vector<8>(sums, [&](const Variable &sum) {
+    return fromBits(apply<arith::SubIOp>(b.splatI32(0), *sum));
+  });
+}
+
 Vec BroadcastKernel::finish(Vec sum) const {
   if (!format.isInteger())
     return sum;

@@ -13,6 +13,8 @@ class BroadcastKernel : public MicroKernel {
 public:
   explicit BroadcastKernel(exec::FormatAttr format) : format(format) {}
   Tile multiply(Builder &b, const TileProduct &product) const final;
+  Vectors findPairStarts(Builder &b, const Matrix &panel, Int words,
+                         int64_t vectorCount) const final;
 
 protected:
   /// Adds the products of the entries in two vectors of words to `sum`, whose

@@ -51,6 +51,11 @@ public:
 
   /// Returns the sums, which still lack the format's scales.
   virtual Tile multiply(Builder &b, const TileProduct &product) const = 0;
+
+  /// In a paired format of 16 bits, returns the starts that cancel the products
+  /// within each column of a panel.
+  virtual Vectors findPairStarts(Builder &b, const Matrix &panel, Int words,
+                                 int64_t vectorCount) const = 0;
 };
 
 /// A family returns null if it cannot multiply `format` on `cpu`.

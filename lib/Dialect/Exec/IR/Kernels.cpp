@@ -377,6 +377,13 @@ LogicalResult exec::QuantizeOp::verifyRegions() {
   if (!getSchedule() && (isHeads || getArrangement() == Arrangement::Panels))
     return emitOpError(
         "expected a schedule, which gives the size of a panel or block");
+  FormatAttr format = getResultFormat(*this);
+  if (isHeads && format.getPaired() && format.hasBytes())
+    return emitOpError("expected heads in pairs to have 16 bits");
+  if (getArrangement() == Arrangement::Panels &&
+      (format.getPaired() || format.hasBytes()))
+    return emitOpError("expected panels of 16 bits with no pairs; other "
+                       "formats need constant weights");
   OperandChecker operands(*this);
   if (failed(operands.check.equal(llvm::size(getInputs()),
                                   isHeads || isBalanced ? 2 : 1,

@@ -115,10 +115,12 @@ struct PanelLayout : DepthLayout {
 /// other. Each block, and each row of values, starts at a cache line:
 ///
 ///   0                 one row with the scale of each column of values
-///   valueStride       the values, in rows of words that each span 2 or 4 keys
-///   firstMagnitude    for each key, what its values were divided by
+///   valueStride       one row with what each column's sums start from, if
+///   paired 2 * valueStride   the values, in rows of words that each span 2 or
+///   4 keys firstMagnitude    for each key, what its values were divided by
 ///   firstShare        for each key, how far it goes in the common direction
 ///   firstScale        for each key, the scale of its rest
+///   firstStart        for each key, what its sums start from, if paired
 ///   firstDirection    that direction, in f32
 ///   firstKey          the rests, in rows of words with a column for each key
 struct HeadLayout {
@@ -132,7 +134,7 @@ struct HeadLayout {
   DepthLayout keys;
   int64_t keysPerBlock, valueDepth;
   int64_t valueStride, keyStride, firstMagnitude, firstShare, firstScale,
-      firstDirection, firstKey, blockWords;
+      firstStart, firstDirection, firstKey, blockWords;
 };
 
 } // namespace mlir::vitattn::cpu

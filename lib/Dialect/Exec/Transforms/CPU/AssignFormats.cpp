@@ -38,7 +38,7 @@ public:
   FormatAttr choose(exec::AttentionOp op);
 
 private:
-  /// Returns a format of 16 bits. Only constant weights can be paired.
+  /// Returns a format of 16 bits.
   FormatAttr getWide(bool mayPair);
   FormatAttr getBytes(int64_t depth, bool mayPair);
   bool allowsBytes() const {
@@ -153,7 +153,7 @@ FormatAttr FormatChooser::choose(exec::AttentionOp op) {
   if (!pays || !fits)
     return nullptr;
   if (!takesBytes)
-    return getWide(/*mayPair=*/false);
+    return getWide(/*mayPair=*/true);
   int64_t run = std::gcd(key[Columns].getSize().getFactor(), int64_t(128));
   return b.getAttr<FormatAttr>(
       b.getI8Type(), /*levels=*/127, /*block=*/kMaxHeadSize, /*sum=*/32,

@@ -8,6 +8,7 @@
 
 #include "Scheduler.h"
 
+#include <bit>
 #include <numeric>
 
 using namespace mlir;
@@ -117,7 +118,13 @@ CPUScheduleAttr CPUScheduler::schedule(exec::AttentionOp op) const {
   int64_t queryCount = estimateSize(output[Rows]);
   int64_t keyCount = estimateSize(op.getKey()[Rows]);
   int64_t tileColumns = cpu.getTileColumns(queryCount);
-  int64_t tileRows = cpu.getTileRows(tileColumns);
+  // Blocks are whole tiles and whole vectors, which pairs' odd tiles would make
+  // too large.
+  int64_t tileRows =
+      getFactorFormat(op).getPaired()
+          ? int64_t(std::bit_floor(
+                uint64_t(cpu.getTileRows(tileColumns, /*isPaired=*/true))))
+          : cpu.getTileRows(tileColumns);
   int64_t headBytes = kFloatBytes * (estimateSize(op.getKey()[Columns]) +
                                      estimateSize(output[Columns]));
 
