@@ -1,10 +1,11 @@
 """Keeps each kind of CPU's figures, and writes the pages that show them."""
 
 from pathlib import Path
+from statistics import median
 
 from bench import report, report_trained
 from bench.markdown import format_threads, replace_block
-from bench.records import Results
+from bench.records import Contest, Results
 
 FOLDER = Path("docs", "performance")
 _TITLES = {
@@ -18,6 +19,14 @@ def link_plot(results: Results, folder: Path) -> str:
     return f"![Time against error on trained models]({folder / results.kind}.svg)"
 
 
+def describe_conditions(contests: list[Contest]) -> str:
+    text = f"batch 1, on {format_threads(contests[0].threads)}"
+    # A shared host's load shows in the ceiling, and changes the leads.
+    if rates := [c.ceilings["f32"] for c in contests if c.ceilings]:
+        text += f" with a measured f32 ceiling of {median(rates) / 1e9:.0f} GFLOP/s"
+    return text
+
+
 def to_sections(results: Results, with_plots: bool) -> list[str]:
     """Returns the paragraphs of every part that has results."""
     parts = []
@@ -28,7 +37,7 @@ def to_sections(results: Results, with_plots: bool) -> list[str]:
         if section != "trained":
             parts.append(report.tabulate_contests(results, contests))
             continue
-        parts[-1] += f" All run at batch 1, on {format_threads(contests[0].threads)}."
+        parts[-1] += f" All run at {describe_conditions(contests)}."
         parts += [link_plot(results, Path())] * with_plots
         parts += [
             report_trained.tabulate_contest(results, contest)
@@ -63,7 +72,7 @@ def to_headline(results: Results) -> str:
     title = f"[{results.machine}]({FOLDER / results.kind}.md)"
     if contests := results.get_section("trained"):
         parts = [
-            f"{title}, on {format_threads(contests[0].threads)} at batch 1:",
+            f"{title}, at {describe_conditions(contests)}:",
             link_plot(results, FOLDER),
             report_trained.tabulate_leads(results),
         ]

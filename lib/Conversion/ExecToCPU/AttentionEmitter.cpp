@@ -209,7 +209,6 @@ void AttentionEmitter::prefetch(const Task &task, const QueryTile &tile,
                                 const Span &keyRows) const {
   int64_t width = schedule.getTileColumns();
   Int place = tile.vectors.front().begin - task.columns.begin;
-
   b.when(place < 1, [&] {
     if (!format.isF32())
       return getQuantizedHeads(task).prefetchNextBlock(block.begin, keyRows);
@@ -222,7 +221,6 @@ void AttentionEmitter::prefetch(const Task &task, const QueryTile &tile,
                                          getTileRows(tile));
   int64_t count = llvm::divideCeilSigned(width, steps);
   Span queries{keyRows.begin / keyRows.bound * count, count, count};
-
   b.when(queries.begin < width, [&] {
     task.operands[Query].prefetch(queries + (task.columns.end + place),
                                   shape.keyDepth);
@@ -237,7 +235,6 @@ void AttentionEmitter::prefetch(const Task &task, const QueryTile &tile,
 /// beforehand, as many with each tile as it has scores for, hides that wait.
 void AttentionEmitter::prefetchWeights(const Task &task, const QueryTile &tile,
                                        const Span &keyRows) const {
-
   int64_t width = llvm::size(tile.vectors) * b.getLanes();
   Int first = keyRows.begin * width / kLineWords;
   for (int64_t count :
@@ -262,7 +259,6 @@ Tile AttentionEmitter::multiplyKeys(const Task &task, const QueryTile &tile,
 
   QuantizedHeads::Block converted =
       getQuantizedHeads(task).getBlock(block.begin);
-
   Span own{rows.begin - block.begin, rows.size, rows.bound};
   Vectors starts = format.hasBytes() || format.getPaired()
                        ? tile.loadRow(tile.starts)

@@ -24,6 +24,7 @@ struct Scaling {
 
   /// A value times `factor` is an entry, and an entry times `scale` the value.
   Vec factor, scale;
+  // NOLINTNEXTLINE(readability-redundant-member-init): callers may omit it.
   Vec norm = {};
 };
 

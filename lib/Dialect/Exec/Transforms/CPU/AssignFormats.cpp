@@ -111,6 +111,7 @@ static bool isAtLeast(const Dimension &dimension, int64_t limit) {
 
 FormatAttr FormatChooser::choose(exec::MatmulOp op) {
   hasSeenPatches |= op.getReadsPatches() && attentionCount == 0;
+  bool readsAttention = std::exchange(followsAttention, false);
   if (!op.getLinear() || !op.getLhs()[Columns].getSize().isConstant() ||
       !isAtLeast(op.getRhs()[Columns], kMinReuse))
     return nullptr;
@@ -122,13 +123,13 @@ FormatAttr FormatChooser::choose(exec::MatmulOp op) {
   // much error as any other linear, to save next to no time.
   constexpr double kNegligibleShare = 1e-4;
   int64_t depth = op.getLhs()[Columns].getSize().getFactor();
-  // For the same reason the first block finds small differences between large
-  // tokens, which all later blocks magnify. It takes one step more accuracy
-  // where that is cheap.
+  // The first block finds small differences between nearly equal patches, and
+  // all later blocks magnify its error. So it takes more bits where that is
+  // cheap.
   bool isInFirstBlock = hasSeenPatches && attentionCount == 1;
-  bool readsFirstAttention =
-      std::exchange(followsAttention, false) && isInFirstBlock;
-  if (allowsBytes() && !op.getReadsPatches() && !readsFirstAttention &&
+
+  if (allowsBytes() && !op.getReadsPatches() &&
+      !(isInFirstBlock && readsAttention) &&
       estimateFlops(op) > kNegligibleShare * totalFlops)
     return getBytes(depth, /*mayPair=*/!isInFirstBlock);
   return getWide(/*mayPair=*/depth >= kMinPairedDepth);
