@@ -53,9 +53,10 @@ def draw_time_against_error(results: Results, path: Path) -> None:
                 panel.annotate(
                     entry.precision,
                     point,
-                    (-2, -14),
+                    (6, -10) if entry.precision == "i7" else (-2, -14),
                     textcoords="offset points",
-                    ha="right",
+                    # i7 lies close beside i8.
+                    ha="left" if entry.precision == "i7" else "right",
                     color=color,
                 )
         panel.plot(*zip(*sorted(ours), strict=True), color=COLORS[OURS], linewidth=1)
