@@ -115,9 +115,9 @@ struct PanelLayout : DepthLayout {
 /// other. Each block, and each row of values, starts at a cache line:
 ///
 ///   0                 one row with the scale of each column of values
-///   valueStride       one row with what each column's sums start from, if
-///   paired 2 * valueStride   the values, in rows of words that each span 2 or
-///   4 keys firstMagnitude    for each key, what its values were divided by
+///   valueStride       one row with each column's start, if paired
+///   2 * valueStride   the values, in rows of words that each span 2 or 4 keys
+///   firstMagnitude    for each key, what its values were divided by
 ///   firstShare        for each key, how far it goes in the common direction
 ///   firstScale        for each key, the scale of its rest
 ///   firstStart        for each key, what its sums start from, if paired
